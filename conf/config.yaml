@@ -1,0 +1,36 @@
+defaults:
+  - _self_
+  - common
+  - data: synthetic
+  - motion: cnn
+  - features: hog3d
+  - regressor: dn
+  - logger: wandb
+  - experiment: null
+
+window: 24        # frames in a volume
+frame_rate: null  # the model's frames a second; null takes the training clips' commonest rate
+
+volumes:
+  mode: cached          # cached: describe each frame once, on disk; on_the_fly: afresh at every step, on the device
+  copies: 2             # differently jittered copies of each clip, when cached
+  virtual_camera: true  # regress in the axes of a camera that looks at the person
+  flips: true           # train on mirrored volumes, and average both answers; needs skeleton.mirror
+  shift: 0.012          # spread of the box's error in centre, in crop sides
+  scale: 0.035          # ... in size, as a logarithm
+  roll: 0.07            # ... in angle, radians
+  recolour: 1.0         # strength of random recolouring
+  gain: 0.7             # spread of local contrast, as a logarithm
+  erase: 0.15           # share of each volume that is blanked
+
+# Lightning's arguments, for every stage. Add any other with a plus: +trainer.gradient_clip_val=1
+trainer:
+  accelerator: auto
+  devices: 1
+  num_nodes: 1
+  precision: 32-true
+  max_epochs: null      # null leaves each stage its own number
+  max_steps: -1
+  limit_train_batches: null
+  limit_val_batches: null
+  enable_progress_bar: true

@@ -1,0 +1,24 @@
+name: cnn
+patch_size: 48     # pixels
+width: 16          # channels of the first convolution
+skip_coarse: true  # take one fine step alone while the tracker is locked on
+max_frames: 24000  # longer training sets are thinned to this many frames
+recolour: 1.0      # strength of random recolouring
+
+fine:
+  epochs: 20
+  min_epoch_steps: 60
+  max_epoch_steps: 600
+  batch_size: 64
+  optimizer: muon
+  learning_rate: 0.006
+  weight_decay: 0.2
+
+coarse:  # starts from the trained fine network
+  epochs: 4
+  min_epoch_steps: 120
+  max_epoch_steps: 600
+  batch_size: 64
+  optimizer: muon
+  learning_rate: 0.006
+  weight_decay: 0.1

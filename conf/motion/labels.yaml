@@ -1,0 +1,2 @@
+# Boxes from the labels, for diagnosis. The model has no tracker, so it cannot predict on new video.
+name: labels

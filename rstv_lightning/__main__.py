@@ -1,0 +1,3 @@
+from rstv_lightning.cli.main import main
+
+main()

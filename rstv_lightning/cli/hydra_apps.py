@@ -1,0 +1,91 @@
+"""`rstv train` and `rstv evaluate`. Hydra composes the settings, and a fresh process does each job.
+
+Lightning starts other ranks by running its own script again, which inside Hydra would repeat a whole sweep. A
+process for each job also gives it its own logger run, and returns all its memory.
+"""
+
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.experimental.callback import Callback
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
+
+from rstv_lightning.config import EvaluateConfig, TrainConfig, validate
+from rstv_lightning.errors import InputError, short_errors
+from rstv_lightning.io.files import refuse_inside_dataset
+from rstv_lightning.spec import Settings
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+# A wheel carries conf/ inside the package; a clone keeps it at the top.
+CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
+
+
+class ProtectFolders(Callback):
+    """Stops Hydra before it writes into an earlier run or a dataset."""
+
+    def on_run_start(self, config: DictConfig, **kwargs: Any) -> None:
+        _require_unused(Path(str(config.hydra.run.dir)), "hydra.run.dir")
+
+    def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
+        _require_unused(Path(str(config.hydra.sweep.dir)), "hydra.sweep.dir")
+
+
+def _require_unused(folder: Path, option: str) -> None:
+    with short_errors():
+        refuse_inside_dataset(folder, option)
+        if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+            raise InputError(f"{folder} is not empty, and nothing is overwritten; set {option} to a new folder")
+
+
+@hydra.main(config_path=str(CONF), config_name="config", version_base="1.3")
+def train(settings: DictConfig) -> None:
+    _launch("train", TrainConfig, settings)
+
+
+@hydra.main(config_path=str(CONF), config_name="evaluate", version_base="1.3")
+def evaluate(settings: DictConfig) -> None:
+    _launch("evaluate", EvaluateConfig, settings)
+
+
+def _launch(command: str, kind: type[Settings], settings: DictConfig) -> None:
+    out = Path(HydraConfig.get().runtime.output_dir)
+    try:
+        with short_errors():
+            _require_unused(out, "hydra.sweep.subdir")
+            config = validate(kind, _resolved(settings))
+            code = _run([sys.executable, "-m", "rstv_lightning.cli.job", command, str(out), config.model_dump_json()])
+    finally:
+        with suppress(OSError):
+            out.rmdir()  # only if the job was refused before it wrote anything
+    if code:
+        raise SystemExit(code if code > 0 else 128 - code)
+
+
+def _resolved(settings: DictConfig) -> Any:
+    try:
+        return OmegaConf.to_container(settings, resolve=True, throw_on_missing=True)
+    except MissingMandatoryValue as error:
+        raise InputError(f"{error.full_key} is needed; add {error.full_key}=DIR") from None
+    except OmegaConfBaseException as error:
+        raise InputError(f"{error.full_key}: {str(error).splitlines()[0]}") from None
+
+
+def _run(arguments: list[str]) -> int:
+    """Run a job to its end. A request to stop this process stops the job."""
+    with subprocess.Popen(arguments) as job:
+        previous = signal.signal(signal.SIGTERM, lambda *_: job.terminate())
+        try:
+            return job.wait()
+        except KeyboardInterrupt:
+            job.terminate()
+            job.wait()
+            raise
+        finally:
+            signal.signal(signal.SIGTERM, previous)

@@ -1,0 +1,39 @@
+"""How a user's mistake is reported."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
+
+
+class InputError(ValueError):
+    """A fault in a file or setting. The message names it and the remedy."""
+
+
+def list_faults(error: "ValidationError") -> str:
+    """One line for each key that failed validation."""
+    lines = []
+    for fault in error.errors():
+        key = ".".join(map(str, fault["loc"]))
+        if fault["type"] == "missing":
+            lines.append(f"{key} is missing")
+        elif fault["type"] == "extra_forbidden":
+            lines.append(f"{key} is not a known key")
+        else:
+            lines.append(f"{key or 'the content'} = {str(fault['input'])[:60]}: {fault['msg']}")
+    return "\n  ".join(lines)
+
+
+@contextmanager
+def short_errors() -> Iterator[None]:
+    """End the process with a message and no traceback on bad input, a file system fault or Ctrl-C."""
+    try:
+        yield
+    except (InputError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        raise SystemExit(2) from None
+    except KeyboardInterrupt:
+        raise SystemExit(130) from None

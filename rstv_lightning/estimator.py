@@ -1,0 +1,161 @@
+"""Frames in, poses out: decode, track, crop, describe each frame, gather windows, regress."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, groupby
+from pathlib import Path
+
+import numpy as np
+import torch
+from jaxtyping import Float
+from torch import Tensor, nn
+
+from rstv_lightning.devices import pick_device
+from rstv_lightning.errors import InputError
+from rstv_lightning.features.hog3d import HOG3D
+from rstv_lightning.features.windows import overlapping, reach, windows, with_edges
+from rstv_lightning.geometry.boxes import as_rectangles, root_of
+from rstv_lightning.geometry.camera import Camera, virtual_camera
+from rstv_lightning.geometry.skeleton import Skeleton
+from rstv_lightning.geometry.timeline import interpolate, ticks
+from rstv_lightning.io.calibration import read_camera
+from rstv_lightning.io.model_folder import damaged, read_model, write_model
+from rstv_lightning.io.predictions import Prediction
+from rstv_lightning.io.video import Frame, read_frames
+from rstv_lightning.motion.crops import Regions, sample_crops
+from rstv_lightning.motion.rectify import rectified
+from rstv_lightning.motion.tracker import Box, Locator, Tracker
+from rstv_lightning.regressors.dn import DN
+from rstv_lightning.spec import ModelSpec
+
+
+class PoseEstimator(nn.Module):
+    """A whole model. `PoseEstimator.load(folder).predict(video, box)` is all that most programs need."""
+
+    def __init__(self, spec: ModelSpec) -> None:
+        super().__init__()
+        self.spec = spec
+        self.skeleton = Skeleton(dict(spec.joints), spec.mirror)
+        joints = len(spec.joints)
+        self.tracker = Tracker(joints, **spec.motion.arguments()) if spec.motion else None
+        self.features = HOG3D(**spec.features.arguments())
+        self.regressor = DN(self.features.grids(spec.window), joints, **spec.regressor.arguments())
+        self.mean_pose = nn.Buffer(torch.zeros(joints, 3))  # mm from the root, in the camera's axes
+        self.chunk_size = 24  # frames handled at once; it sets speed and memory, and never the result
+
+    @classmethod
+    def load(cls, folder: str | Path, device: str | torch.device | None = None) -> "PoseEstimator":
+        """Open a saved model on the named device, or on a GPU when there is one."""
+        folder = Path(folder)
+        spec, weights = read_model(folder)
+        try:
+            estimator = cls(spec)
+            estimator.load_state_dict(weights)
+        except InputError as error:
+            raise damaged(folder, str(error)) from None
+        except RuntimeError:
+            raise damaged(folder, "its weights do not fit the networks that config.json describes") from None
+        return estimator.to(pick_device(device)).eval()
+
+    def save(self, folder: str | Path) -> None:
+        write_model(Path(folder), self.spec, self.state_dict())
+
+    def predict(
+        self,
+        video: str | Path,
+        box: Sequence[float] | None = None,
+        calibration: str | Path | None = None,
+        camera: str | None = None,
+    ) -> Prediction:
+        """The pose in every frame of a video.
+
+        `box` is a rough box around the person in the first frame: left, top, width and height in pixels.
+        `calibration` is a TOML file and `camera` a name in it; without them, the training cameras' lens is assumed.
+        """
+        frames = read_frames(Path(video))
+        first = next(frames)
+        locate = self.follow(_checked_box(box, first.size, video))
+        return self.predict_frames(chain([first], frames), locate, self.camera(video, first.size, calibration, camera))
+
+    def camera(
+        self, video: str | Path, size: tuple[int, int], calibration: str | Path | None, name: str | None
+    ) -> Camera:
+        """The camera that `predict` takes a video of this width and height to have."""
+        if calibration is not None:
+            return read_camera(Path(calibration), name, self.spec.calibration_units).fitted_to(size, str(video))
+        if name is not None:
+            raise InputError(f"the camera '{name}' is named without a calibration; give the file that holds it")
+        return Camera.assumed(size, self.spec.relative_focal)
+
+    def follow(self, box: Sequence[float]) -> Locator:
+        if self.tracker is None:
+            raise InputError("this model was trained with motion=labels and has no tracker; train with motion=cnn")
+        return self.tracker.follow(box)
+
+    @torch.inference_mode()
+    def predict_frames(self, frames: Iterable[Frame], locate: Locator, camera: Camera) -> Prediction:
+        """Poses for consecutive frames, whose boxes come from `locate`. No window spans a frame without one."""
+        times: list[float] = []
+        found: list[list[float]] = []
+
+        def tracked() -> Iterator[tuple[Frame, Box | None]]:
+            for frame in frames:
+                box = locate(frame)
+                times.append(frame.time)
+                found.append([math.nan] * 3 if box is None else box.tolist())
+                yield frame, box
+
+        runs = [
+            self.poses_of_run(rectified(run, self.features.crop_size, self.spec.frame_rate))  # type: ignore[arg-type]
+            for present, run in groupby(tracked(), key=lambda pair: pair[1] is not None)
+            if present
+        ]
+        return self._assemble(runs, torch.tensor(times, dtype=torch.float64), torch.tensor(found), camera)
+
+    def poses_of_run(self, regions: Iterable[Regions]) -> Float[Tensor, "N J 3"]:
+        """Root-relative poses, mm, for consecutive regions at the model's rate. Each frame is described once."""
+        window, halo = self.spec.window, self.features.halo
+        before, after = reach(window)
+        chunks = overlapping(with_edges(regions, before + halo, after + halo), self.chunk_size, 2 * halo)
+        crops = (sample_crops(Regions.stack(c).to(self.mean_pose.device), self.features.crop_size) for c in chunks)
+        cells = (frame for run in crops for frame in self.features.per_frame(run[None])[0])
+        poses = [self._regress(torch.stack(run)[None]) for run in overlapping(cells, self.chunk_size, window - 1)]
+        return self.skeleton.relative(torch.cat(poses)).cpu()
+
+    def _regress(self, run: Float[Tensor, "1 N+T-1 ..."]) -> Float[Tensor, "N J 3"]:
+        def poses(cells: Tensor) -> Tensor:
+            return self.regressor(self.features.per_window(windows(cells, self.spec.window)))
+
+        if not self.spec.flip_averaging:
+            return poses(run)
+        return (poses(run) + self.skeleton.mirrored(poses(self.features.mirrored(run)))) / 2
+
+    def _assemble(
+        self, runs: list[Tensor], times: Float[Tensor, " N"], boxes: Float[Tensor, "N 3"], camera: Camera
+    ) -> Prediction:
+        """Bring each run's poses back to the video's own frames and the real camera's axes."""
+        tracked = boxes[:, 0].isfinite()
+        joints = torch.full((len(times), len(self.spec.joints), 3), torch.nan)
+        root = torch.full((len(times), 3), torch.nan)
+        if runs:
+            rows = tracked.nonzero()[:, 0]
+            for poses, run in zip(runs, rows.tensor_split((rows.diff() > 1).nonzero()[:, 0] + 1), strict=True):
+                joints[run] = interpolate(poses, ticks(times[run], self.spec.frame_rate), times[run])
+            root[rows] = root_of(boxes[rows], self.spec.span, camera)
+        if self.spec.virtual_camera:
+            joints = joints @ virtual_camera(root).mT
+        arrays = (tensor.numpy() for tensor in (joints, root, as_rectangles(boxes), tracked, times))
+        return Prediction(*arrays, joint_names=np.array(self.skeleton.names))  # type: ignore[misc]
+
+
+def _checked_box(box: Sequence[float] | None, size: tuple[int, int], video: str | Path) -> list[float]:
+    advice = "give a rough box around the person in the first frame: left, top, width, height in pixels"
+    if box is None:
+        raise InputError(f"{video} needs a box; {advice}")
+    values = [float(value) for value in box]
+    if len(values) != 4 or not all(map(math.isfinite, values)) or min(values[2:]) < 2:
+        raise InputError(f"the box {values} is not four numbers with a width and height of 2 or more; {advice}")
+    left, top, width, height = values
+    if not (0 <= left + width / 2 <= size[0] and 0 <= top + height / 2 <= size[1]):
+        raise InputError(f"the box {values} lies outside the {size[0]}x{size[1]} picture of {video}; {advice}")
+    return values

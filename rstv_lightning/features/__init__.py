@@ -1,0 +1,1 @@
+"""Feature extractors. Each works in two steps: per frame, then per window."""

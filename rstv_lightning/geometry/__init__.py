@@ -1,0 +1,1 @@
+"""Skeletons, cameras, boxes and error measures. Lengths are mm; camera axes are x right, y down, z forward."""

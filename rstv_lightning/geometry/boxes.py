@@ -1,0 +1,40 @@
+"""The tracked box: a square centred on the root, held as (u, v, side) in pixels.
+
+Its side is a fixed length in space, the `span`, as it appears at the root. So it holds still when the person sits,
+and it tells the root's depth.
+"""
+
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+from rstv_lightning.geometry.camera import Camera
+
+
+def box_around(root: Float[Tensor, "N 3"], span: float, camera: Camera) -> Float[Tensor, "N 3"]:
+    """Boxes for roots in the camera's frame. `root` and `span` are in mm."""
+    return torch.cat([camera.project(root), span * camera.magnification(root)[:, None]], dim=-1)
+
+
+def root_of(boxes: Float[Tensor, "N 3"], span: float, camera: Camera) -> Float[Tensor, "N 3"]:
+    """The inverse of `box_around`."""
+    rays = camera.rays(boxes[:, :2])
+    return rays * (span * camera.magnification(rays) / boxes[:, 2])[:, None]
+
+
+def shifted(boxes: Float[Tensor, "*N 3"], shift: Float[Tensor, "*N 3"]) -> Float[Tensor, "*N 3"]:
+    """Move boxes by a shift: right and down in box sides, then the logarithm of the change in size."""
+    side = boxes[..., 2:]
+    return torch.cat([boxes[..., :2] + side * shift[..., :2], side * shift[..., 2:].exp()], dim=-1)
+
+
+def shift_between(boxes: Float[Tensor, "*N 3"], targets: Float[Tensor, "*N 3"]) -> Float[Tensor, "*N 3"]:
+    """The shift that takes each box to its target."""
+    side = boxes[..., 2:]
+    return torch.cat([(targets[..., :2] - boxes[..., :2]) / side, (targets[..., 2:] / side).log()], dim=-1)
+
+
+def as_rectangles(boxes: Float[Tensor, "*N 3"]) -> Float[Tensor, "*N 4"]:
+    """Left, top, width and height."""
+    side = boxes[..., 2:]
+    return torch.cat([boxes[..., :2] - side / 2, side, side], dim=-1)

@@ -1,0 +1,91 @@
+"""OpenCV's camera model, and the virtual camera that looks straight at the person."""
+
+from dataclasses import dataclass, field, replace
+
+import torch
+from jaxtyping import Float
+from kornia.geometry import calibration, camera
+from torch import Tensor
+from torch.nn.functional import normalize, pad
+
+from rstv_lightning.errors import InputError
+
+
+@dataclass(frozen=True)
+class Camera:
+    """A calibrated camera, in float64. Pixel (0, 0) is the centre of the top-left pixel."""
+
+    size: tuple[int, int]  # width, height
+    matrix: Float[Tensor, "3 3"]
+    distortion: Float[Tensor, " coefficients"] = field(default_factory=lambda: torch.zeros(4).double())
+    rotation: Float[Tensor, "3 3"] = field(default_factory=lambda: torch.eye(3).double())  # world to camera
+    translation: Float[Tensor, "3"] = field(default_factory=lambda: torch.zeros(3).double())  # mm
+    fisheye: bool = False
+
+    @classmethod
+    def assumed(cls, size: tuple[int, int], relative_focal: float) -> "Camera":
+        """An ideal camera whose focal length is `relative_focal` times the picture's longer side."""
+        focal, (width, height) = relative_focal * max(size), size
+        matrix = [[focal, 0, (width - 1) / 2], [0, focal, (height - 1) / 2], [0, 0, 1]]
+        return cls(size, torch.tensor(matrix, dtype=torch.float64))
+
+    @property
+    def relative_focal(self) -> float:
+        return float(self.matrix[0, 0] * self.matrix[1, 1]) ** 0.5 / max(self.size)
+
+    def fitted_to(self, size: tuple[int, int], video: str) -> "Camera":
+        """This camera for a video of `size`: unchanged within 1%, rescaled for the same shape, else refused."""
+        across, down = size[0] / self.size[0], size[1] / self.size[1]
+        if max(abs(across - 1), abs(down - 1)) <= 0.01:
+            return replace(self, size=size)
+        if abs(across / down - 1) > 0.01:
+            raise InputError(
+                f"{video} is {size[0]}x{size[1]} but its calibration is for {self.size[0]}x{self.size[1]}; "
+                "use a calibration made at the video's shape and rotation"
+            )
+        rescale = self.matrix.new_tensor([[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2], [0, 0, 1]])
+        return replace(self, size=size, matrix=rescale @ self.matrix)
+
+    def from_world(self, points: Float[Tensor, "*N 3"]) -> Float[Tensor, "*N 3"]:
+        """World points in the camera's frame, mm."""
+        return points.double() @ self.rotation.T + self.translation
+
+    def project(self, points: Float[Tensor, "*N 3"]) -> Float[Tensor, "*N 2"]:
+        """Pixels of points in the camera's frame, lens distortion included."""
+        plane = (points[..., :2] / points[..., 2:]).double().reshape(-1, 2)
+        if self.fisheye:
+            pixels = camera.distort_points_kannala_brandt(plane, self._fisheye_parameters())
+        else:
+            pixels = calibration.distort_points(plane, self.matrix, self.distortion, torch.eye(3).double())
+        return pixels.reshape(*points.shape[:-1], 2).to(points.dtype)
+
+    def rays(self, pixels: Float[Tensor, "*N 2"]) -> Float[Tensor, "*N 3"]:
+        """The points at depth 1 that project to these pixels."""
+        flat = pixels.double().reshape(-1, 2)
+        if self.fisheye:
+            plane = camera.undistort_points_kannala_brandt(flat, self._fisheye_parameters())
+        else:
+            plane = calibration.undistort_points(flat, self.matrix, self.distortion, torch.eye(3).double(), 20)
+        return pad(plane, (0, 1), value=1.0).reshape(*pixels.shape[:-1], 3).to(pixels.dtype)
+
+    def magnification(self, points: Float[Tensor, "*N 3"]) -> Float[Tensor, "*N"]:
+        """Pixels per unit of length at each point: focal length over depth, as the lens changes it there."""
+        step, precise = 1e-4, points.double()
+        offsets = step * torch.eye(3).double()[:2]
+        jacobian = (self.project(precise[..., None, :] + offsets) - self.project(precise)[..., None, :]) / step
+        return jacobian.det().abs().sqrt().to(points.dtype)
+
+    def _fisheye_parameters(self) -> Float[Tensor, "8"]:
+        return torch.cat([self.matrix.diagonal()[:2], self.matrix[:2, 2], self.distortion])
+
+
+def virtual_camera(rays: Float[Tensor, "*N 3"]) -> Float[Tensor, "*N 3 3"]:
+    """Axes, as columns, of a camera turned without roll to look along each ray.
+
+    A crop looks the same wherever it lies in the picture, so it can only tell the pose in these axes:
+    `joints @ axes` enters them and `joints @ axes.mT` leaves (Yu et al., Perspective Crop Layers, 2021).
+    """
+    forward = normalize(rays, dim=-1)
+    x, _, z = forward.unbind(-1)
+    right = normalize(torch.stack([z, torch.zeros_like(x), -x], dim=-1), dim=-1)
+    return torch.stack([right, torch.linalg.cross(forward, right), forward], dim=-1)

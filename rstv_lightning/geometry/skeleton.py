@@ -1,0 +1,67 @@
+"""A skeleton is data: joint names, their parents and the left-right pairs."""
+
+from collections.abc import Mapping, Sequence
+
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+from rstv_lightning.errors import InputError
+
+
+class Skeleton:
+    """A tree of joints, given as name: parent, with `None` as the root's parent."""
+
+    def __init__(self, joints: Mapping[str, str | None], mirror: Sequence[Sequence[str]] = ()) -> None:
+        _check_tree(joints)
+        self.joints = dict(joints)
+        self.mirror = [(left, right) for left, right in mirror]
+        self.names = list(joints)
+        index = self.names.index
+        self.root = list(joints.values()).index(None)
+        self.bones = [(index(parent), index(name)) for name, parent in joints.items() if parent is not None]
+        opposite = _opposites(joints, self.mirror)
+        self.opposite = [index(opposite[name]) for name in joints]
+
+    def bone_lengths(self, joints: Float[Tensor, "*N J 3"]) -> Float[Tensor, "*N bones"]:
+        """Lengths in the joints' unit; NaN where an end is missing."""
+        parents, children = map(list, zip(*self.bones, strict=True))
+        return (joints[..., children, :] - joints[..., parents, :]).norm(dim=-1)
+
+    def relative(self, joints: Float[Tensor, "*N J 3"]) -> Float[Tensor, "*N J 3"]:
+        """The joints, measured from the root."""
+        return joints - joints[..., self.root, None, :]
+
+    def mirrored(self, joints: Float[Tensor, "*N J D"]) -> Float[Tensor, "*N J D"]:
+        """The pose that a left-right flipped picture shows: x negated, and each pair exchanged."""
+        swapped = joints[..., self.opposite, :]
+        return torch.cat([-swapped[..., :1], swapped[..., 1:]], dim=-1)
+
+
+def _check_tree(joints: Mapping[str, str | None]) -> None:
+    roots = [name for name, parent in joints.items() if parent is None]
+    if len(roots) != 1 or len(joints) < 2:
+        raise InputError(
+            f"skeleton.joints needs two or more joints, exactly one with parent null; the roots are {roots}"
+        )
+    for name, parent in joints.items():
+        if parent is not None and parent not in joints:
+            raise InputError(f"skeleton.joints: the parent of '{name}', '{parent}', is not one of the joints")
+    for name in joints:
+        ancestor: str | None = name
+        for _ in joints:
+            ancestor = ancestor and joints[ancestor]
+        if ancestor is not None:
+            raise InputError(f"skeleton.joints: the parents of '{name}' form a loop that never reaches the root")
+
+
+def _opposites(joints: Mapping[str, str | None], mirror: Sequence[tuple[str, str]]) -> dict[str, str]:
+    paired = [name for pair in mirror for name in pair]
+    for name in paired:
+        if name not in joints or paired.count(name) > 1:
+            raise InputError(f"skeleton.mirror: '{name}' must be one of the joints, and be listed once")
+    opposite = {name: name for name in joints} | dict(mirror) | {right: left for left, right in mirror}
+    for name, parent in joints.items():
+        if joints[opposite[name]] != (parent and opposite[parent]):
+            raise InputError(f"skeleton.mirror: '{name}' needs a partner that hangs from the mirror of its parent")
+    return opposite

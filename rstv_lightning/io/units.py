@@ -1,0 +1,20 @@
+"""Names for lengths and axes in users' files."""
+
+from rstv_lightning.errors import InputError
+
+MILLIMETRES = {"mm": 1.0, "cm": 10.0, "m": 1000.0}
+
+
+def millimetres_per(unit: str, where: str) -> float:
+    if unit.strip().lower() not in MILLIMETRES:
+        raise InputError(f"{where}: the unit '{unit}' is not one of {', '.join(MILLIMETRES)}")
+    return MILLIMETRES[unit.strip().lower()]
+
+
+def axis_vector(name: str, where: str) -> list[float]:
+    """The unit vector of a signed axis such as `-z`."""
+    for index, letter in enumerate("xyz"):
+        for prefix, sign in (("", 1.0), ("+", 1.0), ("-", -1.0)):
+            if name.strip().lower() == prefix + letter:
+                return [sign if i == index else 0.0 for i in range(3)]
+    raise InputError(f"{where}: '{name}' is not an axis; use x, y or z, with a minus sign if needed")

@@ -1,0 +1,1 @@
+"""Motion compensation: keeping the person centred, at a constant size."""

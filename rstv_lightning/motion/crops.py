@@ -1,0 +1,86 @@
+"""Cutting a box out of a frame, in two steps that training and prediction share.
+
+`cut_region` shrinks whole pixels around a box, anti-aliased and still as bytes: this is what the cache stores.
+`sample_crops` then reads exact, shifted or turned crops from a batch of regions, on any device.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from jaxtyping import Float, UInt8
+from torch import Tensor
+from torch.nn.functional import grid_sample, interpolate, pad
+
+from rstv_lightning.io.video import Image
+
+
+class Regions(NamedTuple):
+    """Small pictures, each around one box. A single region has no leading axis."""
+
+    pixels: UInt8[Tensor, "*N S S 3"]
+    placement: Float[Tensor, "*N 4"]  # the box's centre x, y, width and height, where the region spans -1 to 1
+
+    @classmethod
+    def stack(cls, regions: Sequence["Regions"]) -> "Regions":
+        return cls(*map(torch.stack, zip(*regions, strict=True)))
+
+    def to(self, device: torch.device) -> "Regions":
+        return Regions(self.pixels.to(device), self.placement.to(device))
+
+
+def cut_region(image: Image, box: Sequence[float], margin: float, size: int) -> Regions:
+    """About `margin` box sides around the box (u, v, side), as `size` pixels. The frame's edge repeats outwards."""
+    u, v, side = box
+    (left, right), (before_x, after_x), x, width = _fit(u, side, margin, size, image.shape[1])
+    (top, bottom), (before_y, after_y), y, height = _fit(v, side, margin, size, image.shape[0])
+    inside = torch.from_numpy(image[top:bottom, left:right]).contiguous()[None].permute(0, 3, 1, 2)
+    shape = (size - before_y - after_y, size - before_x - after_x)
+    pixels = interpolate(inside, shape, mode="bilinear", antialias=True)
+    if shape != (size, size):
+        pixels = pad(pixels, (before_x, after_x, before_y, after_y), mode="replicate")
+    return Regions(pixels[0].permute(1, 2, 0), torch.tensor([x, y, width, height]))
+
+
+def _fit(
+    centre: float, side: float, margin: float, size: int, limit: int
+) -> tuple[tuple[int, int], tuple[int, int], float, float]:
+    """Along one axis: the frame's pixels to take, the padding around them, and the box's centre and extent."""
+    zoom, start = size / (margin * side), centre + 0.5 - margin * side / 2
+    low = min(max(round(start), 0), limit - 1)
+    high = min(max(round(start + margin * side), low + 1), limit)
+    before = min(max(round((low - start) * zoom), 0), size - 1) if start < 0 else 0
+    length = min(max(round((high - low) * zoom), 1), size - before) if high == limit else size - before
+    unit = 2 * length / ((high - low) * size)  # one pixel of the frame, in the region's coordinates
+    return (
+        (low, high),
+        (before, size - before - length),
+        2 * before / size - 1 + (centre + 0.5 - low) * unit,
+        side * unit,
+    )
+
+
+def sample_crops(
+    regions: Regions, size: int, shift: Float[Tensor, "N 3"] | None = None, roll: Float[Tensor, " N"] | None = None
+) -> Float[Tensor, "N 3 size size"]:
+    """RGB from 0 to 1 of each region's box, after a shift (see `boxes.shifted`) and a turn of the box in radians.
+
+    One region may serve many shifts. The grid is built here because kornia's warps invert a matrix on every call,
+    which costs more than the tracker's network.
+    """
+    placement = regions.placement[:, None, None]
+    steps = (torch.arange(size, device=placement.device) + 0.5) / size - 0.5
+    points = torch.stack(torch.meshgrid(steps, steps, indexing="xy"), dim=-1)[None]
+    if roll is not None:
+        points = points @ turn(roll).mT[:, None]
+    if shift is not None:
+        points = torch.addcmul(shift[:, None, None, :2], points, shift[:, None, None, 2:].exp())
+    grid = torch.addcmul(placement[..., :2], points, placement[..., 2:])
+    pixels = regions.pixels.permute(0, 3, 1, 2).float().expand(len(grid), -1, -1, -1)
+    return grid_sample(pixels, grid, padding_mode="border", align_corners=False).mul_(1 / 255)
+
+
+def turn(roll: Float[Tensor, " N"]) -> Float[Tensor, "N 2 2"]:
+    """The turned box's axes, as columns: `points @ turn(roll)` is where its crop shows those points."""
+    cos, sin = roll.cos(), roll.sin()
+    return torch.stack([cos, -sin, sin, cos], dim=-1).unflatten(-1, (2, 2))

@@ -1,0 +1,1 @@
+"""Regressors from a window's descriptor to its central pose."""

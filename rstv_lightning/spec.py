@@ -1,0 +1,80 @@
+"""What a model is made of: all of `config.json`, and the part of a run's settings that outlives training.
+
+Parts are named by stable keys. Stored models must keep opening, so a field added here needs a default that
+preserves what they do.
+"""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+
+def _no_booleans(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("a number is needed")
+    return value
+
+
+Count = Annotated[int, BeforeValidator(_no_booleans), Field(ge=1)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Share = Annotated[float, Field(ge=0, lt=1)]
+Window = Annotated[Count, Field(le=512)]
+FrameRate = Annotated[Positive, Field(le=10000)]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+    @classmethod
+    def taken_from(cls, wider: "Settings") -> Self:
+        """These fields of settings that have more."""
+        return cls(**wider.model_dump(include=set(cls.model_fields)))
+
+    def arguments(self) -> dict[str, Any]:
+        """What the named part's constructor takes."""
+        return self.model_dump(exclude={"name"})
+
+
+class TrackerSpec(Settings):
+    name: Literal["cnn"]
+    patch_size: Annotated[Count, Field(ge=16, le=256)]
+    width: Count
+    skip_coarse: bool
+
+
+class HOG3DSpec(Settings):
+    name: Literal["hog3d"]
+    crop_size: Annotated[Count, Field(ge=8, le=512)]
+    levels: Annotated[list[Count], Field(min_length=1)]
+    temporal_cell: Count
+    polyhedron: Literal["icosahedron", "dodecahedron"]
+    signed: bool
+    colour: bool
+    soft_cells: bool
+    local_contrast: bool
+
+
+class DNSpec(Settings):
+    name: Literal["dn"]
+    channels: Annotated[int, Field(ge=0)]
+    hidden: list[Count]
+    batch_norm: bool
+    dropout: Share
+
+
+class ModelSpec(Settings):
+    joints: list[tuple[str, str | None]]  # name and parent, in the order of the predictions
+    mirror: list[tuple[str, str]]
+    bone_lengths: list[Amount]  # mm, of the mean training body
+    span: Positive  # mm: the side of that body's box
+    window: Window
+    frame_rate: FrameRate
+    relative_focal: Positive  # over the picture's longer side, for video without a calibration
+    calibration_units: str
+    up: str
+    virtual_camera: bool
+    flip_averaging: bool
+    motion: TrackerSpec | None
+    features: HOG3DSpec
+    regressor: DNSpec

@@ -1,0 +1,1 @@
+"""DataModules, LightningModules, the cache and the stages of a run."""

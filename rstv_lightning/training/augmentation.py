@@ -1,0 +1,68 @@
+"""Random changes to crops, cells and their labels. What is drawn on the CPU is applied on the training device."""
+
+import math
+from typing import NamedTuple
+
+import torch
+from jaxtyping import Bool, Float
+from kornia.geometry.conversions import axis_angle_to_rotation_matrix
+from torch import Tensor
+from torch.nn.functional import interpolate
+
+from rstv_lightning.config import VolumeConfig
+
+DRIFT_FRAMES = 30  # a tracker's error changes with the pose, over about this many frames
+FLICKER = 0.15  # its change from one frame to the next, as a share of the whole
+
+
+class Jitter(NamedTuple):
+    """How each frame of a run is cut and coloured."""
+
+    shift: Float[Tensor, "*N 3"]  # see `boxes.shifted`
+    roll: Float[Tensor, "*N"]  # radians
+    colours: Float[Tensor, "*N 3 3"]
+
+    def at(self, rows: Tensor) -> "Jitter":
+        return Jitter(*(field[rows] for field in self))
+
+
+def random_jitter(frames: int, config: VolumeConfig | None, generator: torch.Generator) -> Jitter:
+    """Box errors like a tracker's: part bias, part slow drift and a little flicker. No `config` gives none."""
+    if config is None:
+        return Jitter(torch.zeros(frames, 3), torch.zeros(frames), torch.eye(3).expand(frames, 3, 3))
+    knots = torch.randn(1, 4, frames // DRIFT_FRAMES + 2, generator=generator)
+    drift = interpolate(knots, frames, mode="linear", align_corners=True)[0].T
+    error = 0.7 * torch.randn(4, generator=generator) + 0.85 * drift
+    error[:, :2] += FLICKER * torch.randn(frames, 2, generator=generator)
+    error *= torch.tensor([config.shift, config.shift, config.scale, config.roll])
+    return Jitter(error[:, :3], error[:, 3], random_colours(1, config.recolour, generator).expand(frames, 3, 3))
+
+
+def random_colours(count: int, strength: float, generator: torch.Generator) -> Float[Tensor, "count 3 3"]:
+    """Maps of RGB that stand in for other clothes: any hue, another saturation, and hue turned into brightness.
+
+    One matrix product does all three, several times quicker than a round trip through HSV. Greys stay as they are.
+    """
+    grey = torch.full((3, 3), 1 / 3)
+    angle = min(strength, 1) * math.pi * (2 * torch.rand(count, 1, generator=generator) - 1)
+    hue = axis_angle_to_rotation_matrix(angle * torch.ones(3) / 3**0.5)
+    saturation = (0.4 * strength * torch.randn(count, 1, 1, generator=generator)).exp()
+    brightening = 0.6 * strength * torch.randn(count, 1, 3, generator=generator) @ (torch.eye(3) - grey)
+    return grey + saturation * (hue - grey) + brightening
+
+
+def recoloured(crops: Float[Tensor, "N 3 S S"], colours: Float[Tensor, "N 3 3"]) -> Float[Tensor, "N 3 S S"]:
+    return (colours @ crops.flatten(2)).view_as(crops)
+
+
+def cell_noise(cells: Float[Tensor, "B C bins G G"], gain: float, erase: float) -> Float[Tensor, "B C bins G G"]:
+    """Vary the contrast smoothly over each volume, and blank a share of it, as if it were hidden or camouflaged."""
+    count, grid = len(cells), cells.shape[-1]
+    contrast = interpolate(gain * torch.randn(count, 1, 6, 6, device=cells.device), grid, mode="bilinear").exp()
+    visible = interpolate(torch.rand(count, 1, 8, 8, device=cells.device), grid) >= erase
+    return cells * (contrast * visible)[:, None]
+
+
+def either(chosen: Bool[Tensor, " B"], changed: Tensor, unchanged: Tensor) -> Tensor:
+    """Each sample from one batch or the other."""
+    return torch.where(chosen.view(-1, *[1] * (changed.ndim - 1)), changed, unchanged)
