@@ -6,8 +6,8 @@ max_frames: 24000  # longer training sets are thinned to this many frames
 recolour: 1.0      # strength of random recolouring
 
 fine:
-  epochs: 20
-  min_epoch_steps: 60
+  epochs: 14
+  min_epoch_steps: 70
   max_epoch_steps: 600
   batch_size: 64
   optimizer: muon
@@ -15,8 +15,8 @@ fine:
   weight_decay: 0.2
 
 coarse:  # starts from the trained fine network
-  epochs: 4
-  min_epoch_steps: 120
+  epochs: 3
+  min_epoch_steps: 160
   max_epoch_steps: 600
   batch_size: 64
   optimizer: muon

@@ -6,8 +6,8 @@ dropout: 0.0
 loss: euclidean     # or squared
 
 schedule:
-  epochs: 4
-  min_epoch_steps: 200
+  epochs: 3
+  min_epoch_steps: 250
   max_epoch_steps: 25000
   batch_size: 64
   optimizer: muon   # or adam

@@ -4,6 +4,7 @@ Lightning starts other ranks by running its own script again, which inside Hydra
 process for each job also gives it its own logger run, and returns all its memory.
 """
 
+import os
 import signal
 import subprocess
 import sys
@@ -25,6 +26,9 @@ from rstv_lightning.spec import Settings
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries conf/ inside the package; a clone keeps it at the top.
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
+
+# Unasked, glibc hands each large tensor back to the kernel, and faulting it in again slows a CPU step by a fifth.
+ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**30), "MALLOC_TRIM_THRESHOLD_": str(2**30)}
 
 
 class ProtectFolders(Callback):
@@ -79,7 +83,7 @@ def _resolved(settings: DictConfig) -> Any:
 
 def _run(arguments: list[str]) -> int:
     """Run a job to its end. A request to stop this process stops the job."""
-    with subprocess.Popen(arguments) as job:
+    with subprocess.Popen(arguments, env=ALLOCATOR | os.environ) as job:
         previous = signal.signal(signal.SIGTERM, lambda *_: job.terminate())
         try:
             return job.wait()

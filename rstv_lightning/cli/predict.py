@@ -32,7 +32,8 @@ def predict(arguments: Namespace) -> None:
 def _targets(videos: list[Path], out: Path, formats: list[str]) -> list[dict[str, Path]]:
     """Each video's output files, none of which exists yet."""
     refuse_inside_dataset(out, "--out")
-    targets, stems = [], {}
+    targets = []
+    stems: dict[str, Path] = {}
     for video in videos:
         require_file(video, "video")
         if video.stem.lower() in stems:

@@ -55,7 +55,7 @@ def evaluate_clips(
         start, given = rough_box(clip, first, seed), iter(true[first:])
         locate = (lambda frame: next(given)) if label_boxes else model.follow(start)
         prediction = model.predict_frames(clip.part(first, len(clip)).frames(), locate, clip.camera)
-        record: dict[str, Any] = {"video": clip.video.name, "subject": clip.subject, "start": clip.start + first}
+        record: dict[str, Any] = {"video": str(clip.video), "start": clip.start + first}
         record["box"] = None if label_boxes else start
         if out:
             record["predictions"] = f"{out.name}/{index:03d}-{clip.video.stem}.npz"

@@ -41,11 +41,12 @@ def report(metrics: dict[str, Any], out: Path) -> None:
 
 def _training_data(config: EvaluateConfig) -> FolderData | SyntheticData:
     """The data of the run that the model lies in, under any new filters. A model itself records no paths."""
+    kinds: dict[str, Any] = {"folder": FolderData, "synthetic": SyntheticData}
     for path in (config.model / RUN_CONFIG, config.model.parent / RUN_CONFIG):
         if path.is_file():
             try:
                 data = yaml.safe_load(read_text(path, "run's config"))["data"]
-                kind = {"folder": FolderData, "synthetic": SyntheticData}[data["name"]]
+                kind = kinds[data["name"]]
             except (yaml.YAMLError, KeyError, TypeError):
                 continue  # some other program's file
             return validate(kind, data | config.data.model_dump(include=set(Filters.model_fields), exclude_none=True))

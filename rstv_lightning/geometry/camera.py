@@ -70,9 +70,9 @@ class Camera:
 
     def magnification(self, points: Float[Tensor, "*N 3"]) -> Float[Tensor, "*N"]:
         """Pixels per unit of length at each point: focal length over depth, as the lens changes it there."""
-        step, precise = 1e-4, points.double()
-        offsets = step * torch.eye(3).double()[:2]
-        jacobian = (self.project(precise[..., None, :] + offsets) - self.project(precise)[..., None, :]) / step
+        here = points.double()[..., None, :]
+        step = 1e-6 * here[..., 2:]
+        jacobian = (self.project(here + step * torch.eye(3).double()[:2]) - self.project(here)) / step
         return jacobian.det().abs().sqrt().to(points.dtype)
 
     def _fisheye_parameters(self) -> Float[Tensor, "8"]:

@@ -32,7 +32,7 @@ def read_table(path: Path, role: str, required: tuple[str, ...]) -> Table:
     for separator in "\t,;|":
         reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
         rows = ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
-        preamble = []
+        preamble: list[list[str]] = []
         try:
             for _, row in rows:
                 found = {cell.lower() for cell in row}.intersection(required)

@@ -29,7 +29,7 @@ class ShiftCNN(nn.Module):
             Halving(width, 2 * width),
             Halving(2 * width, 4 * width),
             convolution(4 * width, 4 * width, stride=2),
-        ).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        ).to(memory_format=torch.channels_last)
         self.dense = nn.Sequential(nn.Linear(4 * width * halved(patch_size // 2, 3) ** 2, 8 * width), nn.ReLU())
         self.output = nn.Linear(8 * width, 4 + 2 * joints)
 

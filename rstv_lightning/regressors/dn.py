@@ -35,7 +35,7 @@ class DN(nn.Module):
                 convolution(depth, channels, kernel=1),
                 Halving(channels, 2 * channels),
                 Halving(2 * channels, 3 * channels),
-            ).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            ).to(memory_format=torch.channels_last)
             width = self.coarser + 3 * channels * halved(cells, 2) ** 2
         self.dense = nn.Sequential()
         for units in hidden:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
-from typing import Any
+from typing import Any, cast
 
 import torch
 import yaml
@@ -21,6 +21,7 @@ from rstv_lightning.evaluation.protocol import evaluate_clips
 from rstv_lightning.evaluation.saved_model import RUN_CONFIG, report
 from rstv_lightning.features.hog3d import HOG3D
 from rstv_lightning.io.video import frame_rate
+from rstv_lightning.motion.shift_cnn import ShiftCNN
 from rstv_lightning.motion.tracker import Tracker
 from rstv_lightning.parallel import parallel_map
 from rstv_lightning.seeds import derive_seed
@@ -104,7 +105,7 @@ def train_tracker(
 
     def build() -> Iterator[Chunk]:
         for name in ("fine", "coarse"):
-            network = tracker.networks[name]
+            network = cast(ShiftCNN, tracker.networks[name])
             network.load_state_dict(tracker.networks["fine"].state_dict())
             data = PatchDataModule(name, regions, dataset.skeleton, motion, derive_seed(config.seed, name))
             fit(ShiftModule(name, network, data.schedule), data, config.trainer, logger)

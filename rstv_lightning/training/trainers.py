@@ -34,7 +34,7 @@ def make_trainer(arguments: Mapping[str, Any], epochs: int = 1, logger: Logger |
     for name in ("pytorch_lightning.utilities.rank_zero", "lightning_fabric.utilities.rank_zero"):
         logging.getLogger(name).setLevel(logging.WARNING)
     given = {name: value for name, value in arguments.items() if value is not None}
-    ours = {
+    ours: dict[str, Any] = {
         "max_epochs": epochs,
         "logger": logger,
         "callbacks": [_StageBar(refresh_rate=20)] if given.get("enable_progress_bar", True) else [],

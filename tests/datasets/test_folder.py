@@ -1,0 +1,122 @@
+import numpy as np
+import pytest
+import torch
+from support import edit, snapshot, train_config
+
+from rstv_lightning.cache import Cache
+from rstv_lightning.datasets.folder import read_folder
+from rstv_lightning.datasets.label_boxes import LabelBoxes
+from rstv_lightning.datasets.sources import load_dataset
+from rstv_lightning.datasets.synthetic import write_synthetic
+from rstv_lightning.errors import InputError
+
+HEADER = "video,poses,calibration,camera,split,start,end,offset\n"
+WALK = "S1/walk.cam1.mp4,S1/walk.npz,calibration.toml,cam1,train"
+
+
+def only_clip(folder, text):
+    (folder / "clips.csv").write_bytes(text.encode())
+    [clip] = read_folder(folder).clips
+    return clip
+
+
+def rewrite_walk(folder, **changes):
+    arrays = dict(np.load(folder / "S1/walk.npz")) | changes
+    np.savez(folder / "S1/walk.npz", **{name: value for name, value in arrays.items() if value is not None})
+
+
+def test_the_built_in_data_is_seeded_and_its_labels_lie_on_the_figure(recordings, tmp_path):
+    write_synthetic(tmp_path / "again", seed=5, bodies=3, views=1, frames=30)
+    assert (tmp_path / "again/S2/walk.cam1.mp4").read_bytes() == (recordings / "S2/walk.cam1.mp4").read_bytes()
+    clip = read_folder(recordings, {"subject": ["s1"], "action": ["star_jump"]}).clips[0]
+    pictures = np.stack([frame.image for frame in clip.frames()]).astype(float)
+    u, v = clip.camera.project(clip.joints[:, 0]).round().long().T
+    assert pictures[np.arange(30), v - 6, u].std(0).max() < 12  # the same shirt above the pelvis, as it moves
+
+
+@pytest.mark.parametrize(
+    "resave",
+    [
+        lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+        lambda text: text.replace(",", ";").replace("0.04", "0,04"),
+        lambda text: text.replace(",", "\t"),
+        lambda text: text.replace(",", " , ").replace("video", "Video").replace("train", "TRAIN"),
+        lambda text: "Gait study, spring\n\n" + text.replace("\n", "\n,,,\n\n"),
+        lambda text: text.replace("/", "\\").replace(",5,", ",5.0,"),
+        lambda text: text.replace("offset", "offset,notes").replace("0.04", '0.04,"good, mostly"'),
+    ],
+)
+def test_clip_lists_as_spreadsheets_save_them(folder, resave):
+    whole = only_clip(folder, HEADER + WALK)
+    clip = only_clip(folder, resave(f"{HEADER}{WALK},5,20,0.04\n"))
+    assert (clip.start, clip.split) == (5, "train")
+    torch.testing.assert_close(clip.joints, whole.joints[7:22])
+
+
+def test_poses_at_another_rate_are_interpolated_but_never_past_their_end(folder):
+    plain = only_clip(folder, HEADER + WALK).joints
+    rewrite_walk(folder, joints=np.load(folder / "S1/walk.npz")["joints"][::2], fps=25)
+    joints = only_clip(folder, HEADER + WALK).joints
+    torch.testing.assert_close(joints[::2], plain[::2])
+    torch.testing.assert_close(joints[1], (plain[0] + plain[2]) / 2)
+    assert joints[29].isnan().all()
+
+
+def test_axes_units_and_midpoints_lead_to_the_same_joints(folder):
+    plain, source = only_clip(folder, HEADER + WALK).joints, np.load(folder / "S1/walk.npz")
+    x, y, z = np.moveaxis(source["joints"], -1, 0) / 1000
+    names = [name.replace("neck", "C7") for name in source["joint_names"][1:]]
+    rewrite_walk(folder, joints=np.stack([y, -z, -x], -1)[:, 1:], joint_names=names, fps=None, units=None)
+    midpoints = "  midpoints: {pelvis: {left_hip: 2, right_hip: 2}, neck: [C7]}\n"
+    edit(folder / "dataset.yaml", "skeleton:\n", f"pose_units: m\npose_axes: [-z, x, -y]\nskeleton:\n{midpoints}")
+    torch.testing.assert_close(only_clip(folder, HEADER + WALK).joints, plain, atol=0.01, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "message"),
+    [
+        ("clips.csv", "S3/walk.cam1", "S3/gone", r"video .*gone\.mp4 does not exist"),
+        ("clips.csv", "S3/walk.cam1.mp4", "dataset.yaml", r"dataset\.yaml cannot be decoded"),
+        ("clips.csv", ",test,", ",testing,", "line 10: split is 'testing'"),
+        ("clips.csv", "poses,", "labels,", "lacks the column poses"),
+        ("clips.csv", ",cam1,", ",cam9,", "no single camera 'cam9'"),
+        ("dataset.yaml", "head:", "skull:", r"'skull' of dataset.yaml is absent from .*walk\.npz"),
+        ("dataset.yaml", "units: mm", "units: m\npose_axes: [y, x, z]", "mirror image"),
+        ("dataset.yaml", "units: mm", "units: mm\npose_axes: [x, -y, -z]", "project outside the picture"),
+        ("dataset.yaml", "up:", "upp:", "upp is not a known key"),
+        ("calibration.toml", "[320, 256]", "[256, 320]", "is 320x256 but its calibration is for 256x320"),
+    ],
+)
+def test_faults_are_named(folder, file, old, new, message):
+    edit(folder / file, old, new)
+    with pytest.raises(InputError, match=message):
+        read_folder(folder)
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [("0,31,", "do not fit the 30 frames"), ("1.000,,", "plain digits"), (",,9", "in none of the frames")],
+)
+def test_impossible_ranges_are_named(folder, cells, message):
+    with pytest.raises(InputError, match=f"line 2: .*{message}"):
+        only_clip(folder, f"{HEADER}{WALK},{cells}")
+
+
+def test_validation_is_cut_from_the_ends_of_training_clips(folder, tmp_path):
+    (folder / "clips.csv").write_text(f"{HEADER}{WALK},5,25")
+    before = snapshot(folder)
+    dataset = load_dataset(train_config("data=folder", f"data.root={folder}").data, Cache(tmp_path / "cache"))
+    assert [(clip.split, clip.start, len(clip)) for clip in dataset.clips] == [("train", 5, 18), ("val", 23, 2)]
+    assert snapshot(folder) == before
+
+
+def test_a_box_holds_still_while_the_figure_squats_and_bridges_missing_labels(recordings):
+    dataset = read_folder(recordings)
+    boxes, [clip] = (
+        LabelBoxes.fit(dataset.skeleton, dataset.clips),
+        [c for c in dataset.split("val") if c.action == "squat"],
+    )
+    true = boxes.of(clip)
+    assert true[:, 2].max() / true[:, 2].min() < 1.04
+    clip.joints[10:12] = clip.joints[:, 5] = torch.nan
+    torch.testing.assert_close(boxes.of(clip), true, atol=1, rtol=0.02)

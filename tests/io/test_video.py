@@ -1,0 +1,58 @@
+import av
+import numpy as np
+import pytest
+from support import STORED
+
+from rstv_lightning.errors import InputError
+from rstv_lightning.io.video import frame_rate, read_frames, write_video
+
+
+def remux(target, **options):
+    with av.open(STORED / "clip.mp4") as source, av.open(target, "w", options=options) as out:
+        stream = out.add_stream_from_template(source.streams.video[0])
+        for packet in source.demux(video=0):
+            if packet.size:
+                packet.stream = stream
+                out.mux(packet)
+    return target
+
+
+def test_pictures_and_uneven_times_survive_a_round_trip(tmp_path):
+    times, path = [0, 0.02, 0.05, 0.2], tmp_path / "é (1).mp4"
+    write_video(path, ((t, np.full((33, 47, 3), (200, 50 * i, 20), np.uint8)) for i, t in enumerate(times)), 50)
+    frames = list(read_frames(path))
+    assert [frame.time for frame in frames] == pytest.approx(times)
+    assert frames[0].size == (48, 34)
+    np.testing.assert_allclose(frames[3].image[10, 10], (200, 150, 20), atol=4)
+
+
+@pytest.mark.parametrize("name", ["a.mkv", "a.mov", "a.ts"])
+def test_other_containers_give_the_same_frames(tmp_path, name):
+    for frame, plain in zip(read_frames(remux(tmp_path / name)), read_frames(STORED / "clip.mp4"), strict=True):
+        assert frame.time == pytest.approx(plain.time, abs=1e-3)
+        assert np.array_equal(frame.image, plain.image)
+
+
+def test_a_rotation_tag_is_obeyed(tmp_path):
+    data = (STORED / "clip.mp4").read_bytes()
+    matrix = data.index(b"tkhd") + 44
+    clockwise = np.array([0, 1 << 16, 0, -1 << 16, 0, 0, 0, 0, 1 << 30], ">i4").tobytes()
+    (tmp_path / "a.mp4").write_bytes(data[:matrix] + clockwise + data[matrix + 36 :])
+    turned, plain = next(read_frames(tmp_path / "a.mp4")), next(read_frames(STORED / "clip.mp4"))
+    assert turned.size == plain.size[::-1]
+    assert np.array_equal(turned.image, np.rot90(plain.image, -1))
+
+
+@pytest.mark.parametrize("damage", ["empty", "text", "cut", "zeroed"])
+def test_damage_is_named(tmp_path, damage):
+    path = remux(tmp_path / "a.mp4", movflags="faststart")
+    data, half = path.read_bytes(), 3 * path.stat().st_size // 4
+    zeroed = data[:half] + bytes(1500) + data[half + 1500 :]
+    path.write_bytes({"empty": b"", "text": b"no video here", "cut": data[:half], "zeroed": zeroed}[damage])
+    with pytest.raises(InputError, match=r"a\.mp4 cannot be decoded"):
+        list(read_frames(path))
+
+
+def test_frame_rate_ignores_rounding_and_dropped_frames():
+    times = np.delete((np.arange(600) / 60).round(3), [100, 101])
+    assert frame_rate(times) == pytest.approx(60, abs=0.02)
