@@ -10,6 +10,7 @@ features:
   temporal_cell: 4
 
 volumes:
+  copies: 1
   virtual_camera: false
   flips: false
   roll: 0.0
