@@ -3,13 +3,14 @@ defaults:
   - common
   - data: synthetic
   - motion: cnn
-  - features: hog3d
   - regressor: dn
+  - features: hog3d
   - logger: wandb
   - experiment: null
 
 window: 24        # frames in a volume
 frame_rate: null  # the model's frames a second; null takes the training clips' commonest rate
+init: null        # a model to fine-tune; its architecture becomes the default
 
 volumes:
   mode: cached          # cached: describe each frame once, on disk; on_the_fly: afresh at every step, on the device

@@ -30,7 +30,7 @@ def fingerprint(*parts: Any) -> str:
         if isinstance(value, Path):
             stat = value.stat()
             return [str(value.resolve()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
-        return [list(value.shape), hashlib.sha256(value.cpu().numpy().tobytes()).hexdigest()]
+        return [list(value.shape), hashlib.sha256(value.numpy(force=True).tobytes()).hexdigest()]
 
     return hashlib.sha256(json.dumps([VERSION, parts], sort_keys=True, default=plain).encode()).hexdigest()[:32]
 

@@ -1,22 +1,25 @@
 """The types and limits of every key in `conf/`, which holds the defaults and says what each key does."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
 
 from rstv_lightning.errors import InputError, list_faults
 from rstv_lightning.spec import (
     Amount,
     Count,
     DNSpec,
+    EncoderSpec,
     FrameRate,
     HOG3DSpec,
     Positive,
     Settings,
     Share,
+    TemporalSpec,
     TrackerSpec,
     Window,
+    require_fitting_parts,
 )
 
 Place = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
@@ -77,6 +80,26 @@ class DNConfig(DNSpec):
     schedule: Schedule
 
 
+class EncoderConfig(EncoderSpec):
+    pretrained: bool
+    precision: Literal["auto", "32-true", "bf16-mixed"]
+    shift: Share
+    scale: Share
+    roll: Share
+    recolour: Amount
+    repaint: Amount
+    occlude: Annotated[float, Field(ge=0, le=1)]
+    schedule: Schedule
+
+
+class TemporalConfig(TemporalSpec):
+    max_frames: Count
+    noise: Amount
+    velocity: Amount
+    floor: bool
+    schedule: Schedule
+
+
 class VolumeConfig(Settings):
     mode: Literal["cached", "on_the_fly"]
     copies: Count
@@ -103,15 +126,23 @@ class CSVConfig(Settings):
 class TrainConfig(Settings):
     data: FolderData | SyntheticData = Field(discriminator="name")
     motion: TrackerConfig | NoTracker = Field(discriminator="name")
-    features: HOG3DSpec
+    features: HOG3DSpec | EncoderConfig = Field(discriminator="name")
     volumes: VolumeConfig
-    regressor: DNConfig
+    regressor: DNConfig | TemporalConfig = Field(discriminator="name")
     logger: WandbConfig | CSVConfig = Field(discriminator="name")
     trainer: dict[str, Any]  # Lightning checks these itself
     window: Window
     frame_rate: FrameRate | None
     seed: Seed
     cache_dir: Place | None
+    init: Place | None
+
+    @model_validator(mode="after")
+    def _parts_fit(self) -> Self:
+        require_fitting_parts(self.features.name, self.regressor.name)
+        if self.features.name == "cnn" and self.volumes.mode != "cached":
+            raise ValueError("features=cnn always augments its crops on the fly; leave volumes.mode=cached")
+        return self
 
 
 class EvaluateConfig(Settings):

@@ -22,6 +22,8 @@ def list_faults(error: "ValidationError") -> str:
             lines.append(f"{key} is missing")
         elif fault["type"] == "extra_forbidden":
             lines.append(f"{key} is not a known key")
+        elif not key and fault["type"] == "value_error":
+            lines.append(str(fault["ctx"]["error"]))
         else:
             lines.append(f"{key or 'the content'} = {str(fault['input'])[:60]}: {fault['msg']}")
     return "\n  ".join(lines)

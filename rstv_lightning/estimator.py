@@ -12,8 +12,10 @@ from torch import Tensor, nn
 
 from rstv_lightning.devices import pick_device
 from rstv_lightning.errors import InputError
+from rstv_lightning.features.cnn import Encoder
 from rstv_lightning.features.hog3d import HOG3D
 from rstv_lightning.features.windows import overlapping, reach, windows, with_edges
+from rstv_lightning.geometry.body_size import Stance, size_from_floor
 from rstv_lightning.geometry.boxes import as_rectangles, root_of
 from rstv_lightning.geometry.camera import Camera, virtual_camera
 from rstv_lightning.geometry.skeleton import Skeleton
@@ -21,12 +23,16 @@ from rstv_lightning.geometry.timeline import interpolate, ticks
 from rstv_lightning.io.calibration import read_camera
 from rstv_lightning.io.model_folder import damaged, read_model, write_model
 from rstv_lightning.io.predictions import Prediction
+from rstv_lightning.io.units import axis_vector
 from rstv_lightning.io.video import Frame, read_frames
 from rstv_lightning.motion.crops import Regions, sample_crops
-from rstv_lightning.motion.rectify import rectified
+from rstv_lightning.motion.rectify import VIEW, rectified
 from rstv_lightning.motion.tracker import Box, Locator, Tracker
 from rstv_lightning.regressors.dn import DN
+from rstv_lightning.regressors.temporal import TemporalNetwork
 from rstv_lightning.spec import ModelSpec
+
+EVEN_ODDS = 0.025  # the expected error, in box sides, at which confidence is one half: about 50 mm for an adult
 
 
 class PoseEstimator(nn.Module):
@@ -38,8 +44,15 @@ class PoseEstimator(nn.Module):
         self.skeleton = Skeleton(dict(spec.joints), spec.mirror)
         joints = len(spec.joints)
         self.tracker = Tracker(joints, **spec.motion.arguments()) if spec.motion else None
-        self.features = HOG3D(**spec.features.arguments())
-        self.regressor = DN(self.features.grids(spec.window), joints, **spec.regressor.arguments())
+        self.crop_span = VIEW * spec.span  # mm
+        self.features: HOG3D | Encoder
+        self.regressor: DN | TemporalNetwork
+        if spec.features.name == "hog3d":
+            self.features = HOG3D(**spec.features.arguments())
+            self.regressor = DN(self.features.grids(spec.window), joints, **spec.regressor.arguments())
+        else:
+            self.features = Encoder(self.skeleton, **spec.features.arguments())
+            self.regressor = TemporalNetwork(spec.window, joints, self.crop_span, **spec.regressor.arguments())
         self.mean_pose = nn.Buffer(torch.zeros(joints, 3))  # mm from the root, in the camera's axes
         self.chunk_size = 24  # frames handled at once; it sets speed and memory, and never the result
 
@@ -66,26 +79,50 @@ class PoseEstimator(nn.Module):
         box: Sequence[float] | None = None,
         calibration: str | Path | None = None,
         camera: str | None = None,
+        *,
+        height: float | None = None,
+        units: str | None = None,
+        up: str | None = None,
     ) -> Prediction:
         """The pose in every frame of a video.
 
         `box` is a rough box around the person in the first frame: left, top, width and height in pixels.
         `calibration` is a TOML file and `camera` a name in it; without them, the training cameras' lens is assumed.
+        Its `units` and `up` axis default to the training data's. `height` is the person's, in mm.
         """
+        size = self._size_for(height)
         frames = read_frames(Path(video))
         first = next(frames)
         locate = self.follow(_checked_box(box, first.size, video))
-        return self.predict_frames(chain([first], frames), locate, self.camera(video, first.size, calibration, camera))
+        lens = self.camera(video, first.size, calibration, camera, units)
+        return self.predict_frames(chain([first], frames), locate, lens, up, size)
 
     def camera(
-        self, video: str | Path, size: tuple[int, int], calibration: str | Path | None, name: str | None
+        self,
+        video: str | Path,
+        size: tuple[int, int],
+        calibration: str | Path | None,
+        name: str | None,
+        units: str | None,
     ) -> Camera:
         """The camera that `predict` takes a video of this width and height to have."""
         if calibration is not None:
-            return read_camera(Path(calibration), name, self.spec.calibration_units).fitted_to(size, str(video))
+            return read_camera(Path(calibration), name, units or self.spec.calibration_units).fitted_to(
+                size, str(video)
+            )
         if name is not None:
             raise InputError(f"the camera '{name}' is named without a calibration; give the file that holds it")
         return Camera.assumed(size, self.spec.relative_focal)
+
+    def _size_for(self, height: float | None) -> float | None:
+        """A body of this height in mm, over the mean training body."""
+        if height is None:
+            return None
+        if self.spec.height is None:
+            raise InputError("this model does not know how tall its training bodies were; leave the height out")
+        if not 0.2 < height / self.spec.height < 5:
+            raise InputError(f"a height of {height:g} is far from the model's {self.spec.height:.0f}; give it in mm")
+        return height / self.spec.height
 
     def follow(self, box: Sequence[float]) -> Locator:
         if self.tracker is None:
@@ -93,8 +130,14 @@ class PoseEstimator(nn.Module):
         return self.tracker.follow(box)
 
     @torch.inference_mode()
-    def predict_frames(self, frames: Iterable[Frame], locate: Locator, camera: Camera) -> Prediction:
-        """Poses for consecutive frames, whose boxes come from `locate`. No window spans a frame without one."""
+    def predict_frames(
+        self, frames: Iterable[Frame], locate: Locator, camera: Camera, up: str | None = None, size: float | None = None
+    ) -> Prediction:
+        """Poses for consecutive frames, whose boxes come from `locate`. No window spans a frame without one.
+
+        `size` is the body's over the mean training body's, if it is known.
+        """
+        vertical = axis_vector(up or self.spec.up, "up")
         times: list[float] = []
         found: list[list[float]] = []
 
@@ -110,19 +153,26 @@ class PoseEstimator(nn.Module):
             for present, run in groupby(tracked(), key=lambda pair: pair[1] is not None)
             if present
         ]
-        return self._assemble(runs, torch.tensor(times, dtype=torch.float64), torch.tensor(found), camera)
+        return self._assemble(
+            runs, torch.tensor(times, dtype=torch.float64), torch.tensor(found), camera, vertical, size
+        )
 
-    def poses_of_run(self, regions: Iterable[Regions]) -> Float[Tensor, "N J 3"]:
-        """Root-relative poses, mm, for consecutive regions at the model's rate. Each frame is described once."""
+    def poses_of_run(self, regions: Iterable[Regions]) -> Float[Tensor, "N J values"]:
+        """Root-relative poses, mm, for consecutive regions at the model's rate. Each frame is described once.
+
+        A fourth value, from the temporal network, is each joint's expected error.
+        """
         window, halo = self.spec.window, self.features.halo
         before, after = reach(window)
         chunks = overlapping(with_edges(regions, before + halo, after + halo), self.chunk_size, 2 * halo)
         crops = (sample_crops(Regions.stack(c).to(self.mean_pose.device), self.features.crop_size) for c in chunks)
         cells = (frame for run in crops for frame in self.features.per_frame(run[None])[0])
-        poses = [self._regress(torch.stack(run)[None]) for run in overlapping(cells, self.chunk_size, window - 1)]
-        return self.skeleton.relative(torch.cat(poses)).cpu()
+        runs = (torch.stack(run)[None] for run in overlapping(cells, self.chunk_size, window - 1))
+        poses = torch.cat([self._regress(run) for run in runs]).cpu()
+        poses[..., :3] = self.skeleton.relative(poses[..., :3])
+        return poses
 
-    def _regress(self, run: Float[Tensor, "1 N+T-1 ..."]) -> Float[Tensor, "N J 3"]:
+    def _regress(self, run: Float[Tensor, "1 N+T-1 ..."]) -> Float[Tensor, "N J values"]:
         def poses(cells: Tensor) -> Tensor:
             return self.regressor(self.features.per_window(windows(cells, self.spec.window)))
 
@@ -131,21 +181,37 @@ class PoseEstimator(nn.Module):
         return (poses(run) + self.skeleton.mirrored(poses(self.features.mirrored(run)))) / 2
 
     def _assemble(
-        self, runs: list[Tensor], times: Float[Tensor, " N"], boxes: Float[Tensor, "N 3"], camera: Camera
+        self,
+        runs: list[Tensor],
+        times: Float[Tensor, " N"],
+        boxes: Float[Tensor, "N 3"],
+        camera: Camera,
+        up: Sequence[float],
+        size: float | None,
     ) -> Prediction:
-        """Bring each run's poses back to the video's own frames and the real camera's axes."""
-        tracked = boxes[:, 0].isfinite()
-        joints = torch.full((len(times), len(self.spec.joints), 3), torch.nan)
-        root = torch.full((len(times), 3), torch.nan)
+        """Bring each run's poses back to the video's own frames, the real camera's axes and the body's size."""
+        spec, tracked = self.spec, boxes[:, 0].isfinite()
+        rows = tracked.nonzero()[:, 0]
+        values, root = torch.full((len(times), len(spec.joints), 4), torch.nan), torch.full((len(times), 3), torch.nan)
         if runs:
-            rows = tracked.nonzero()[:, 0]
             for poses, run in zip(runs, rows.tensor_split((rows.diff() > 1).nonzero()[:, 0] + 1), strict=True):
-                joints[run] = interpolate(poses, ticks(times[run], self.spec.frame_rate), times[run])
-            root[rows] = root_of(boxes[rows], self.spec.span, camera)
-        if self.spec.virtual_camera:
-            joints = joints @ virtual_camera(root).mT
-        arrays = (tensor.numpy() for tensor in (joints, root, as_rectangles(boxes), tracked, times))
-        return Prediction(*arrays, joint_names=np.array(self.skeleton.names))  # type: ignore[misc]
+                values[run, :, : poses.shape[-1]] = interpolate(poses, ticks(times[run], spec.frame_rate), times[run])
+            root[rows] = root_of(boxes[rows], spec.span, camera)
+        joints = values[..., :3] @ virtual_camera(root).mT if spec.virtual_camera else values[..., :3]
+        sizes = torch.full((len(times),), size or 1.0)
+        if size is None and spec.height:
+            stance = Stance(spec.height, spec.foot_level)
+            sizes[rows] = size_from_floor((root[:, None] + joints)[rows], camera, up, stance)
+        confidence = 1 / (1 + values[..., 3] / (EVEN_ODDS * spec.span))
+        return Prediction(
+            joints=(sizes[:, None, None] * joints).numpy(),
+            root=(sizes[:, None] * root).numpy(),
+            boxes=as_rectangles(boxes).numpy(),
+            tracked=tracked.numpy(),
+            time=times.numpy(),
+            joint_names=np.array(self.skeleton.names),
+            confidence=confidence.numpy() if isinstance(self.regressor, TemporalNetwork) else None,
+        )
 
 
 def _checked_box(box: Sequence[float] | None, size: tuple[int, int], video: str | Path) -> list[float]:

@@ -6,7 +6,7 @@ preserves what they do.
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 
 def _no_booleans(value: Any) -> Any:
@@ -55,6 +55,19 @@ class HOG3DSpec(Settings):
     local_contrast: bool
 
 
+class EncoderSpec(Settings):
+    name: Literal["cnn"]
+    backbone: str
+    crop_size: Annotated[Count, Field(ge=32, le=512, multiple_of=16)]
+    width: Count
+    both_ways: bool
+
+
+class TemporalSpec(Settings):
+    name: Literal["temporal"]
+    hidden: list[Count]
+
+
 class DNSpec(Settings):
     name: Literal["dn"]
     channels: Annotated[int, Field(ge=0)]
@@ -76,5 +89,18 @@ class ModelSpec(Settings):
     virtual_camera: bool
     flip_averaging: bool
     motion: TrackerSpec | None
-    features: HOG3DSpec
-    regressor: DNSpec
+    features: HOG3DSpec | EncoderSpec = Field(discriminator="name")
+    regressor: DNSpec | TemporalSpec = Field(discriminator="name")
+    height: Positive | None = None  # mm: the mean training body's highest joint when it stands
+    foot_level: float | None = None  # mm: its lowest joint over the floor, in a model that takes size from the floor
+
+    @model_validator(mode="after")
+    def _parts_fit(self) -> Self:
+        require_fitting_parts(self.features.name, self.regressor.name)
+        return self
+
+
+def require_fitting_parts(features: str, regressor: str) -> None:
+    needed = {"hog3d": "dn", "cnn": "temporal"}[features]
+    if regressor != needed:
+        raise ValueError(f"features={features} needs regressor={needed}")

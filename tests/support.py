@@ -11,19 +11,10 @@ from rstv_lightning.config import TrainConfig, validate
 
 REPOSITORY = Path(__file__).parents[1]
 STORED = REPOSITORY / "tests" / "stored" / "v1"
-TINY = [
-    "trainer.max_epochs=1",
-    "trainer.limit_train_batches=6",
-    "trainer.limit_val_batches=1",
-    "motion.width=4",
-    "motion.patch_size=24",
-    "features.crop_size=32",
-    "features.levels=[4,8]",
-    "regressor.channels=4",
-    "regressor.hidden=[16]",
-    "regressor.schedule.batch_size=8",
-    "window=8",
-]
+_SHORT = ["trainer.max_epochs=1", "trainer.limit_train_batches=6", "trainer.limit_val_batches=1"]
+_NARROW = ["motion.width=4", "motion.patch_size=24", "features.crop_size=32", "regressor.hidden=[16]", "window=8"]
+TINY = [*_SHORT, *_NARROW, "features.levels=[4,8]", "regressor.channels=4", "regressor.schedule.batch_size=8"]
+TINY_CNN = [*_SHORT, *_NARROW, "features=cnn", "features.width=8"]
 
 
 def rstv(*words, fails=False, program=("-m", "rstv_lightning"), **options):

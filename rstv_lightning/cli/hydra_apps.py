@@ -4,6 +4,7 @@ Lightning starts other ranks by running its own script again, which inside Hydra
 process for each job also gives it its own logger run, and returns all its memory.
 """
 
+import json
 import os
 import signal
 import subprocess
@@ -21,6 +22,7 @@ from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 from rstv_lightning.config import EvaluateConfig, TrainConfig, validate
 from rstv_lightning.errors import InputError, short_errors
 from rstv_lightning.io.files import refuse_inside_dataset
+from rstv_lightning.io.model_folder import read_spec
 from rstv_lightning.spec import Settings
 
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -50,12 +52,29 @@ def _require_unused(folder: Path, option: str) -> None:
 
 @hydra.main(config_path=str(CONF), config_name="config", version_base="1.3")
 def train(settings: DictConfig) -> None:
+    if settings.init is not None:
+        with short_errors():
+            settings = _shaped_like(Path(str(settings.init)).expanduser())
     _launch("train", TrainConfig, settings)
 
 
 @hydra.main(config_path=str(CONF), config_name="evaluate", version_base="1.3")
 def evaluate(settings: DictConfig) -> None:
     _launch("evaluate", EvaluateConfig, settings)
+
+
+def _shaped_like(model: Path) -> DictConfig:
+    """The job's settings again, with an earlier model's architecture as the defaults."""
+    spec = read_spec(model)[0]
+    overrides = [f"features={spec.features.name}", f"window={spec.window}"]
+    overrides.append(f"volumes.virtual_camera={spec.virtual_camera}")
+    own = [*HydraConfig.get().overrides.task]
+    chosen = hydra.compose("config", [overrides[0], *own])
+    for group in ("motion", "features", "regressor"):
+        part = getattr(spec, group)
+        if part and chosen[group].name == part.name:
+            overrides += [f"{group}.{key}={json.dumps(value)}" for key, value in part.arguments().items()]
+    return hydra.compose("config", overrides + own)
 
 
 def _launch(command: str, kind: type[Settings], settings: DictConfig) -> None:

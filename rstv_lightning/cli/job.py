@@ -10,7 +10,7 @@ from rstv_lightning.errors import short_errors
 def main(command: str, out: str, settings: str) -> None:
     with short_errors():
         if command == "train":
-            from rstv_lightning.training.stages import train
+            from rstv_lightning.training.job import train
 
             train(TrainConfig.model_validate_json(settings), Path(out))
         else:

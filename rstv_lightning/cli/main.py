@@ -44,6 +44,10 @@ def _parser() -> argparse.ArgumentParser:
     predict.add_argument("--calibration", type=Path, metavar="FILE", help="an Anipose or Pose2Sim TOML file")
     predict.add_argument("--camera", metavar="NAME", help="which of the calibration's cameras took the videos")
     predict.add_argument("--up", metavar="AXIS", help="the calibration's up axis; default: the training data's")
+    predict.add_argument("--units", help="the calibration's: mm, cm or m; default: the training data's")
+    predict.add_argument(
+        "--height", type=float, metavar="MM", help="the person's standing height, which sets their size"
+    )
     predict.add_argument("--device", help="such as cpu or cuda:0; default: a GPU when there is one")
     return parser
 

@@ -15,12 +15,15 @@ def predict(arguments: Namespace) -> None:
     targets = _targets(arguments.videos, arguments.out, arguments.format)
     model = PoseEstimator.load(arguments.model, arguments.device)
     up = axis_vector(arguments.up or (model.spec.up if arguments.calibration else "-y"), "--up")
+    lens = arguments.calibration, arguments.camera
     for video, files in zip(arguments.videos, targets, strict=True):
-        prediction = model.predict(video, arguments.box, arguments.calibration, arguments.camera)
+        prediction = model.predict(
+            video, arguments.box, *lens, height=arguments.height, units=arguments.units, up=arguments.up
+        )
         if "npz" in files:
             prediction.save(files["npz"])
         if "mp4" in files:
-            camera = model.camera(video, next(read_frames(video)).size, arguments.calibration, arguments.camera)
+            camera = model.camera(video, next(read_frames(video)).size, *lens, arguments.units)
             write_overlay(files["mp4"], video, prediction, model.skeleton, camera, up)
         written = ", ".join(map(str, files.values()))
         print(f"{video}: tracked {prediction.tracked.sum()} of {len(prediction.tracked)} frames; wrote {written}")

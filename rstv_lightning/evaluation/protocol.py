@@ -54,7 +54,7 @@ def evaluate_clips(
         first = int(in_view.nonzero()[0])
         start, given = rough_box(clip, first, seed), iter(true[first:])
         locate = (lambda frame: next(given)) if label_boxes else model.follow(start)
-        prediction = model.predict_frames(clip.part(first, len(clip)).frames(), locate, clip.camera)
+        prediction = model.predict_frames(clip.part(first, len(clip)).frames(), locate, clip.camera, dataset.up)
         record: dict[str, Any] = {"video": str(clip.video), "start": clip.start + first}
         record["box"] = None if label_boxes else start
         if out:

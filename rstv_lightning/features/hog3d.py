@@ -6,6 +6,7 @@ The descriptor is defined in two steps, so that windows which overlap share the 
 
 from collections.abc import Sequence
 from itertools import product
+from typing import Any
 
 import torch
 from jaxtyping import Float
@@ -122,6 +123,10 @@ class HOG3D(nn.Module):
         finest = finest / (finest.mean((1, 2, 3), keepdim=True) + TINY)
         levels = [avg_pool2d(finest, self.levels[-1] // level) for level in self.levels[:-1]] + [finest]
         return torch.cat([level.flatten(1) for level in levels], dim=1).clamp_min(TINY).sqrt()
+
+    def identity(self) -> Any:
+        """All that `per_frame` depends on."""
+        return self.colour, self.axes, self.cell_weights
 
     def mirrored(self, cells: Float[Tensor, "*N bins G G"]) -> Float[Tensor, "*N bins G G"]:
         """What `per_frame` gives for the left-right flipped crops. Both polyhedra are symmetric, so bins only swap."""

@@ -4,20 +4,24 @@ import hashlib
 import json
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import safetensors.torch
 from pydantic import ValidationError
-from torch import Tensor
 
 from rstv_lightning.errors import InputError, list_faults
 from rstv_lightning.io.files import read_text, require_file, written_whole
 from rstv_lightning.spec import ModelSpec
 
+if TYPE_CHECKING:  # torch is imported late, since the command line reads a spec before any job starts
+    from torch import Tensor
+
 FORMAT_VERSION = 1
 CONFIG, WEIGHTS = "config.json", "weights.safetensors"
 
 
-def write_model(folder: Path, spec: ModelSpec, weights: Mapping[str, Tensor]) -> None:
+def write_model(folder: Path, spec: ModelSpec, weights: Mapping[str, "Tensor"]) -> None:
+    import safetensors.torch
+
     if folder.exists() and any(folder.iterdir()):
         raise InputError(f"{folder} is not empty; save the model to a new folder")
     data = safetensors.torch.save({name: tensor.cpu().contiguous() for name, tensor in weights.items()})
@@ -28,7 +32,8 @@ def write_model(folder: Path, spec: ModelSpec, weights: Mapping[str, Tensor]) ->
         (partial / CONFIG).write_text(json.dumps(document | spec.model_dump(), indent=2) + "\n")
 
 
-def read_model(folder: Path) -> tuple[ModelSpec, dict[str, Tensor]]:
+def read_spec(folder: Path) -> tuple[ModelSpec, Path, str | None]:
+    """The model's description, its weights file, and that file's checksum."""
     if not folder.is_dir():
         raise InputError(f"the model {folder} is not a folder; name the model/ folder of a run")
     if not (folder / CONFIG).exists() and (folder / "model").is_dir():
@@ -47,8 +52,15 @@ def read_model(folder: Path) -> tuple[ModelSpec, dict[str, Tensor]]:
         spec = ModelSpec.model_validate(document)
     except ValidationError as error:
         raise damaged(folder, f"in {CONFIG}, {list_faults(error)}") from None
-    require_file(folder / WEIGHTS, "model's weights file")
-    data = (folder / WEIGHTS).read_bytes()
+    return spec, folder / WEIGHTS, checksum
+
+
+def read_model(folder: Path) -> tuple[ModelSpec, dict[str, "Tensor"]]:
+    import safetensors.torch
+
+    spec, weights, checksum = read_spec(folder)
+    require_file(weights, "model's weights file")
+    data = weights.read_bytes()
     if hashlib.sha256(data).hexdigest() != checksum:
         raise damaged(folder, f"{WEIGHTS} does not match its checksum")
     return spec, safetensors.torch.load(data)

@@ -19,7 +19,8 @@ class Prediction:
     tracked: Bool[np.ndarray, " N"]
     time: Float[np.ndarray, " N"]  # seconds from the video's first frame
     joint_names: Shaped[np.ndarray, " J"]
+    confidence: Float[np.ndarray, "N J"] | None = None  # 0 to 1, from models that estimate it
 
     def save(self, path: str | Path) -> None:
         with written_whole(Path(path)) as partial, partial.open("wb") as file:
-            np.savez(file, **vars(self))
+            np.savez(file, **{name: array for name, array in vars(self).items() if array is not None})

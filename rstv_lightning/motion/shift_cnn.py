@@ -22,6 +22,8 @@ class ShiftCNN(nn.Module):
     only serve training: a network that must find every limb leans less on the clothes that it has seen.
     """
 
+    per_joint = 2  # rows of the output layer
+
     def __init__(self, patch_size: int, width: int, joints: int) -> None:
         super().__init__()
         self.convolutions = nn.Sequential(

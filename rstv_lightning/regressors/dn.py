@@ -16,6 +16,8 @@ class DN(nn.Module):
     is learned about a limb in one cell serves in all of them.
     """
 
+    per_joint = 3  # rows of the output layer
+
     def __init__(
         self,
         grids: Sequence[tuple[int, int]],

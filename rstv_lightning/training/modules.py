@@ -1,21 +1,31 @@
-"""The LightningModules: one for either shift CNN, and one for the DN."""
+"""The LightningModules: one for each kind of network."""
+
+from typing import Any
 
 import torch
 from pytorch_lightning import LightningModule
 from pytorch_lightning.utilities.types import OptimizerLRSchedulerConfig
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from rstv_lightning.config import Schedule
 from rstv_lightning.errors import InputError
+from rstv_lightning.features.backbones import TimmBackbone
+from rstv_lightning.features.cnn import UNIT, Encoder
+from rstv_lightning.features.windows import windows
 from rstv_lightning.geometry.skeleton import Skeleton
 from rstv_lightning.motion.shift_cnn import ShiftCNN
 from rstv_lightning.regressors.dn import DN
+from rstv_lightning.regressors.temporal import TemporalNetwork
+from rstv_lightning.training.crops import CropBatch
+from rstv_lightning.training.estimates import PairBatch
 from rstv_lightning.training.muon import Muon
 from rstv_lightning.training.patches import PatchBatch
 from rstv_lightning.training.volumes import DescriptorBatch
 
 WARM_UP = 0.05  # the share of all steps over which the learning rate rises; it then falls straight to zero
+BACKBONE_RATE = 0.5  # a pretrained backbone's learning rate, over that of the layers on top
+HEAT_SPREAD = 0.042  # crop sides, of the Gaussian that a heatmap is drawn towards
 
 
 def mean_distance(predicted: Tensor, truth: Tensor, squared: bool = False) -> Tensor:
@@ -26,23 +36,30 @@ def mean_distance(predicted: Tensor, truth: Tensor, squared: bool = False) -> Te
     return distances.sum() / known.sum().clamp_min(1)
 
 
+def error_likelihood(log_expected: Tensor, predicted: Tensor, truth: Tensor) -> Tensor:
+    """The loss that is least when the expected error is the mean distance. It does not move the prediction."""
+    distance = (predicted.detach() - truth).norm(dim=-1) + 0.01  # the root's error is always zero
+    loss = distance.nan_to_num() / log_expected.exp() + log_expected
+    return (loss * distance.isfinite()).sum() / distance.isfinite().sum().clamp_min(1)
+
+
 class Stage(LightningModule):
     """What the stages share: the optimiser, its schedule, and curves under the stage's own prefix."""
 
-    def __init__(self, name: str, network: ShiftCNN | DN, schedule: Schedule) -> None:
+    def __init__(self, name: str, network: ShiftCNN | DN | Encoder | TemporalNetwork, schedule: Schedule) -> None:
         super().__init__()
         self.stage, self.network, self.schedule = name, network.train(), schedule
 
-    def measure(self, batch: PatchBatch | DescriptorBatch) -> dict[str, Tensor]:
+    def measure(self, batch: Any) -> dict[str, Tensor]:
         """The `loss`, and figures to watch."""
         raise NotImplementedError
 
-    def training_step(self, batch: PatchBatch | DescriptorBatch) -> Tensor:
+    def training_step(self, batch: Any) -> Tensor:
         loss = self.measure(batch)["loss"]
         self.log(f"{self.stage}/train_loss", loss)
         return loss
 
-    def validation_step(self, batch: PatchBatch | DescriptorBatch) -> None:
+    def validation_step(self, batch: Any) -> None:
         for name, value in self.measure(batch).items():
             self.log(f"{self.stage}/val_{name}", value, prog_bar=name != "loss", batch_size=len(batch[0]))
 
@@ -50,14 +67,17 @@ class Stage(LightningModule):
         if not all(weight.isfinite().all() for weight in self.parameters()):
             raise InputError(f"training the {self.stage} network diverged to NaN; lower its learning_rate")
 
-    def configure_optimizers(self) -> OptimizerLRSchedulerConfig:
-        output, rate, decay = self.network.output.weight, self.schedule.learning_rate, self.schedule.weight_decay
-        hidden = [weight for weight in self.parameters() if weight.ndim > 1 and weight is not output]
-        groups = [
+    def parameter_groups(self, weights: list[nn.Parameter]) -> list[dict[str, Any]]:
+        output, decay = self.network.output.weight, self.schedule.weight_decay
+        hidden = [weight for weight in weights if weight.ndim > 1 and weight is not output]
+        return [
             {"params": hidden, "weight_decay": decay, "orthogonal": True},
             {"params": [output], "weight_decay": decay},
-            {"params": [weight for weight in self.parameters() if weight.ndim == 1], "weight_decay": 0.0},
+            {"params": [weight for weight in weights if weight.ndim == 1], "weight_decay": 0.0},
         ]
+
+    def configure_optimizers(self) -> OptimizerLRSchedulerConfig:
+        groups, rate = self.parameter_groups(list(self.parameters())), self.schedule.learning_rate
         optimizer = (
             Muon(groups, rate) if self.schedule.optimizer == "muon" else torch.optim.AdamW(groups, rate, fused=True)
         )
@@ -69,7 +89,7 @@ class Stage(LightningModule):
 
 
 class ShiftModule(Stage):
-    def measure(self, batch: PatchBatch) -> dict[str, Tensor]:  # type: ignore[override]
+    def measure(self, batch: PatchBatch) -> dict[str, Tensor]:
         sighting = self.network(batch.patches)
         centre = mean_distance(sighting.shift[:, :2], batch.shift[:, :2])
         scale = mean_distance(sighting.shift[:, 2:], batch.shift[:, 2:])
@@ -85,7 +105,55 @@ class DNModule(Stage):
         super().__init__("regressor", network, schedule)
         self.skeleton, self.squared = skeleton, squared
 
-    def measure(self, batch: DescriptorBatch) -> dict[str, Tensor]:  # type: ignore[override]
+    def measure(self, batch: DescriptorBatch) -> dict[str, Tensor]:
         poses, unit = self.skeleton.relative(self.network(batch.descriptors)), self.network.spread
         loss = mean_distance(poses / unit, batch.poses / unit, self.squared)
         return {"loss": loss, "mpjpe": mean_distance(poses.detach(), batch.poses)}
+
+
+class EncoderModule(Stage):
+    """A `pretrained` backbone keeps its early layers, and takes gentler steps in the rest."""
+
+    network: Encoder
+
+    def __init__(self, network: Encoder, schedule: Schedule, pretrained: bool, crop_span: float) -> None:
+        super().__init__("encoder", network, schedule)
+        self.crop_span, self.pretrained = crop_span, pretrained and isinstance(network.backbone, TimmBackbone)
+        if pretrained and isinstance(network.backbone, TimmBackbone):
+            for layer in network.backbone.early_layers():
+                layer.requires_grad_(False).eval()
+
+    def parameter_groups(self, weights: list[nn.Parameter]) -> list[dict[str, Any]]:
+        inherited = set(self.network.backbone.parameters()) if self.pretrained else set()
+        tuned = [weight for weight in weights if weight in inherited and weight.requires_grad]
+        rate, decay = BACKBONE_RATE * self.schedule.learning_rate, self.schedule.weight_decay
+        return [
+            *super().parameter_groups([weight for weight in weights if weight not in inherited]),
+            {"params": [weight for weight in tuned if weight.ndim > 1], "lr": rate, "weight_decay": decay},
+            {"params": [weight for weight in tuned if weight.ndim == 1], "lr": rate, "weight_decay": 0.0},
+        ]
+
+    def measure(self, batch: CropBatch) -> dict[str, Tensor]:
+        estimate, relative = self.network(batch.crops), self.network.skeleton.relative
+        poses, truth = relative(estimate.points) / UNIT, relative(batch.points) / UNIT
+        position = mean_distance(poses, truth)
+        squares = (batch.points[..., :2, None] - estimate.centres).square().sum(2)
+        heat = -((-squares / (2 * HEAT_SPREAD**2)).softmax(-1).nan_to_num() * estimate.log_heat).sum(-1).mean()
+        loss = position + 0.1 * heat + 0.05 * error_likelihood(estimate.log_error, poses, truth)
+        return {"loss": loss, "mpjpe": position.detach() * UNIT * self.crop_span}
+
+
+class TemporalModule(Stage):
+    network: TemporalNetwork
+
+    def __init__(self, network: TemporalNetwork, schedule: Schedule, skeleton: Skeleton, velocity: float) -> None:
+        super().__init__("regressor", network, schedule)
+        self.skeleton, self.velocity = skeleton, velocity
+
+    def measure(self, batch: PairBatch) -> dict[str, Tensor]:
+        unit, window = self.network.unit, batch.estimates.shape[1] - 1
+        answers = self.network(windows(batch.estimates, window)).unflatten(0, (-1, 2)) / unit
+        poses, truth = self.skeleton.relative(answers[..., :3]), batch.poses / unit
+        position, velocity = mean_distance(poses, truth), mean_distance(poses.diff(dim=1), truth.diff(dim=1))
+        loss = position + self.velocity * velocity + 0.1 * error_likelihood(answers[..., 3].log(), poses, truth)
+        return {"loss": loss, "mpjpe": unit * position.detach(), "mpjve": unit * velocity.detach()}

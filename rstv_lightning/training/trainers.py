@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import torch
 from pytorch_lightning import LightningDataModule, Trainer
 from pytorch_lightning.callbacks import TQDMProgressBar
 from pytorch_lightning.loggers import CSVLogger, Logger, WandbLogger
@@ -51,12 +52,23 @@ def make_trainer(arguments: Mapping[str, Any], epochs: int = 1, logger: Logger |
     return trainer
 
 
+def fast_precision(device: torch.device) -> str:
+    """bfloat16 where the hardware has it. Elsewhere it is emulated, and far slower than float32."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        abilities = torch.cpu.get_capabilities() if device.type == "cpu" else {}
+        native = any(abilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
+    return "bf16-mixed" if native else "32-true"
+
+
 def fit(stage: Stage, data: LightningDataModule, arguments: Mapping[str, Any], logger: Logger) -> None:
     with warnings.catch_warnings():
         # Batches are a few memory-mapped reads, and the work is done after the transfer.
         warnings.filterwarnings("ignore", ".*does not have many workers")
         warnings.filterwarnings("ignore", ".*smaller than the logging interval")
         warnings.filterwarnings("ignore", ".*Total length of .* across ranks is zero")  # too little data to validate
+        warnings.filterwarnings("ignore", ".*in eval mode at the start of training")  # frozen layers
         warnings.filterwarnings("ignore", ".*LeafSpec")  # Lightning's own use of a deprecated torch class
         try:
             make_trainer(arguments, stage.schedule.epochs, logger).fit(stage, datamodule=data)

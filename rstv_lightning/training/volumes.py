@@ -1,7 +1,7 @@
 """Training data for the regressor: descriptors of rectified volumes, assembled on the training device."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import torch
 from jaxtyping import Float
@@ -9,18 +9,19 @@ from pytorch_lightning import LightningDataModule
 from torch import Tensor
 from torch.utils.data import DataLoader
 
-from rstv_lightning.cache import Cache, Entry
+from rstv_lightning.cache import Cache, Entry, fingerprint
 from rstv_lightning.config import Schedule, VolumeConfig
 from rstv_lightning.estimator import PoseEstimator
+from rstv_lightning.features.hog3d import HOG3D
 from rstv_lightning.features.windows import reach, rows_around, windows
 from rstv_lightning.parallel import parallel_map
 from rstv_lightning.seeds import generator_for
 from rstv_lightning.training.augmentation import cell_noise, either, random_jitter
 from rstv_lightning.training.batches import Samples, training_loader, validation_loader
-from rstv_lightning.training.runs import Footage, Run, rolled
+from rstv_lightning.training.runs import Footage, Run
 
-POOL_RUNS = 256  # how many runs built on the fly are kept to draw batches from
-POOL_STRIDE = 2  # neighbouring windows are nearly alike, so the pool keeps every second one
+POOL_RUNS = 1024  # how many runs built on the fly are kept to draw batches from
+POOL_STRIDE = 4  # neighbouring windows are nearly alike, so the pool keeps one in this many
 
 
 class WindowBatch(NamedTuple):
@@ -47,21 +48,29 @@ class CachedVolumes:
         def copy(which: tuple[int, int]) -> tuple[Entry, Tensor]:
             run = runs[which[0]]
             jitter = random_jitter(len(run), config, generator_for(seed, *which))
-            return run.cached_cells(jitter, model, cache), rolled(run.poses, jitter.roll)
+            return run.cached_cells(jitter, model, features, cache), run.poses_at(torch.arange(len(run)), jitter)
 
+        features = fingerprint(model.features.identity())
         which = [(run, number) for run in range(len(runs)) for number in range(config.copies if config else 1)]
         self.copies = parallel_map(copy, which, "Describing frames")
         self.samples = Samples([runs[run].labelled for run, _ in which])
         self.window, self.halo = model.spec.window, model.features.halo
 
     def draw(self, count: int, generator: torch.Generator) -> WindowBatch:
+        cells, poses = self.draw_stretches(count, 1, generator)
+        return WindowBatch(cells, poses[:, 0])
+
+    def draw_stretches(
+        self, count: int, length: int, generator: torch.Generator
+    ) -> tuple[Float[Tensor, "B T+length-1 ..."], Float[Tensor, "B length J 3"]]:
+        """The cells that the windows of `length` consecutive frames read, and those frames' poses."""
         cells, poses = [], []
         for number, row in self.samples.draw(count, generator):
             entry, labels = self.copies[number]
-            rows = rows_around(row + self.halo, row + self.halo + 1, *reach(self.window), len(labels) + 2 * self.halo)
-            cells.append(entry.read("cells", rows))
-            poses.append(labels[row])
-        return WindowBatch(torch.stack(cells), torch.stack(poses))
+            first, stored = row + self.halo, len(labels) + 2 * self.halo
+            cells.append(entry.read("cells", rows_around(first, first + length, *reach(self.window), stored)))
+            poses.append(labels[rows_around(row, row + length, 0, 0, len(labels))])
+        return torch.stack(cells), torch.stack(poses)
 
 
 class FreshVolumes:
@@ -85,12 +94,12 @@ class FreshVolumes:
         own = rows - rows[0]
         jitter = random_jitter(int(own[-1]) + 1, self.config, generator).at(own)
         centres = slice(before + halo, before + halo + count)
-        poses = rolled(run.poses[rows[centres]], jitter.roll[centres])
+        poses = run.poses_at(rows, jitter)[centres]
         poses[len(run) :] = torch.nan  # a run that is shorter than the batch
-        return RunBatch(run.footage(rows, jitter), poses)
+        return RunBatch(Footage(run.regions_at(rows), jitter), poses)
 
     def through_pool(self, batch: RunBatch) -> tuple[Float[Tensor, "B C bins G G"], Float[Tensor, "B J 3"]]:
-        features, keep = self.model.features, slice(self.added % POOL_STRIDE, None, POOL_STRIDE)
+        features, keep = cast(HOG3D, self.model.features), slice(self.added % POOL_STRIDE, None, POOL_STRIDE)
         volumes = windows(batch.footage.cells(features)[None], self.model.spec.window)
         size = len(batch.poses) // POOL_STRIDE
         fresh = features.temporal_cells(volumes[keep][:size]).half(), batch.poses[keep][:size]
@@ -136,7 +145,7 @@ class VolumeDataModule(LightningDataModule):
 
     @torch.no_grad()
     def describe(self, batch: WindowBatch | RunBatch, training: bool) -> DescriptorBatch:
-        features, source, poses = self.model.features, self.sources["train"], batch.poses
+        features, source, poses = cast(HOG3D, self.model.features), self.sources["train"], batch.poses
         if isinstance(batch, WindowBatch):
             cells = features.temporal_cells(batch.cells)
         elif training and isinstance(source, FreshVolumes):

@@ -2,13 +2,13 @@ import pytest
 import torch
 from support import TINY, train_config
 
-from rstv_lightning.cache import Cache
+from rstv_lightning.cache import Cache, fingerprint
 from rstv_lightning.datasets.folder import read_folder
 from rstv_lightning.datasets.label_boxes import LabelBoxes
 from rstv_lightning.motion.crops import Regions, sample_crops
 from rstv_lightning.training.augmentation import random_jitter
+from rstv_lightning.training.job import new_model
 from rstv_lightning.training.runs import Run
-from rstv_lightning.training.stages import new_model
 from rstv_lightning.training.volumes import VolumeDataModule
 
 PLAIN = [f"volumes.{key}=0" for key in ("shift", "scale", "roll", "recolour", "gain", "erase")]
@@ -70,7 +70,12 @@ def test_batches_are_built_on_any_device(setting, mode):
 def test_cells_are_shared_between_windows_but_not_between_features(setting, tmp_path):
     def key(*overrides):
         model, run, _ = setting(*overrides)
-        return run.cached_cells(random_jitter(len(run), None, torch.Generator()), model, Cache(tmp_path)).key
+        return run.cached_cells(
+            random_jitter(len(run), None, torch.Generator()),
+            model,
+            fingerprint(model.features.identity()),
+            Cache(tmp_path),
+        ).key
 
     assert key() == key("window=12", "features.temporal_cell=2")
     changes = ["features.signed=true", "features.levels=[4]", "features.colour=false", "frame_rate=25"]

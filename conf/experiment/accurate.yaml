@@ -1,0 +1,7 @@
+# @package _global_
+# Our most accurate setting: an encoder pretrained on ImageNet, whose weights are downloaded once.
+defaults:
+  - override /features: cnn
+
+features:
+  backbone: mobilenetv3_large_100.ra_in1k

@@ -1,0 +1,72 @@
+"""Backbones for the learned encoder. Each turns crops into two grids, at 1/8 and 1/16 of their size."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor, nn
+
+from rstv_lightning.errors import InputError
+from rstv_lightning.io.files import read_text
+from rstv_lightning.layers import Halving, convolution
+
+SMALL = "small"
+STRIDES = (8, 16)
+
+
+class SmallBackbone(nn.Module):
+    """Trains from scratch, and needs no download."""
+
+    channels = (48, 96)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.fine = nn.Sequential(convolution(3, 16, kernel=4, stride=2), Halving(16, 24), Halving(24, 48))
+        self.coarse = Halving(48, 96)
+
+    def forward(self, crops: Tensor) -> list[Tensor]:
+        fine = self.fine(crops)
+        return [fine, self.coarse(fine)]
+
+
+class TimmBackbone(nn.Module):
+    """A timm model without its stages beyond 1/16. `name` is an architecture, or a source of weights."""
+
+    def __init__(self, name: str, pretrained: bool = False) -> None:
+        import timm  # which takes seconds, and 3D HOG does not need it
+
+        super().__init__()
+        try:
+            source = f"local-dir:{name}" if pretrained and Path(name).is_dir() else name
+            model: Any = timm.create_model(source, pretrained)
+            strides = [stage["reduction"] for stage in model.feature_info]
+            self.stages = [len(strides) - 1 - strides[::-1].index(stride) for stride in STRIDES]
+            self.channels = tuple(model.feature_info[stage]["num_chs"] for stage in self.stages)
+            self.early = model.feature_info[self.stages[0] - 1]["module"]
+            model.prune_intermediate_layers(self.stages, prune_norm=True, prune_head=True)
+        except Exception as error:  # timm and the hub's client raise many kinds
+            raise InputError(
+                f"features.backbone '{name}' cannot be loaded ({str(error).partition(chr(10))[0][:200]}). Name a "
+                f"convolutional timm model such as resnet18.a1_in1k, a folder that holds one, or {SMALL}"
+            ) from None
+        self.model = model
+
+    def forward(self, crops: Tensor) -> list[Tensor]:
+        return self.model.forward_intermediates(crops, self.stages, stop_early=True, intermediates_only=True)
+
+    def early_layers(self) -> list[nn.Module]:
+        """Those that work at more than 1/8: the costliest to train, and the most general as they come."""
+        layers = list(self.model.named_modules())
+        last = max(i for i, (name, _) in enumerate(layers) if f"{name}.".startswith(f"{self.early}."))
+        return [layer for _, layer in layers[: last + 1] if list(layer.parameters(recurse=False))]
+
+
+def architecture_of(backbone: str) -> str:
+    """What a saved model records of the `features.backbone` setting: no path, and no source of weights."""
+    folder = Path(backbone)
+    if backbone == SMALL or not folder.is_dir():
+        return folder.name.partition(".")[0]
+    try:
+        return str(json.loads(read_text(folder / "config.json", "backbone's config"))["architecture"])
+    except (json.JSONDecodeError, KeyError, TypeError):
+        raise InputError(f"{folder / 'config.json'} names no architecture; use a folder as timm saves it") from None

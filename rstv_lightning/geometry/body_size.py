@@ -1,0 +1,59 @@
+"""One camera cannot tell a small person from a far one. The floor can: feet rest on it.
+
+Scaling a skeleton about the camera's centre leaves its picture unchanged, so exactly one scale puts its lowest joint
+at the level where the training data has it.
+"""
+
+from bisect import insort
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+from rstv_lightning.geometry.camera import Camera
+
+CONTACT = 0.35  # the quantile of the lowest joint's level that counts as standing; it passes over flight
+PLAUSIBLE = (0.55, 1.45)  # sizes over the mean training body's. Others mean another floor, origin or unit
+MEMORY = 1500  # frames
+
+
+class Stance(NamedTuple):
+    height: float  # mm: the mean body's highest joint when it stands
+    foot_level: float | None  # mm: its lowest joint over the floor; None if the world's origin is not on the floor
+
+
+def levels(points: Float[Tensor, "*N 3"], camera: Camera, up: Sequence[float]) -> Float[Tensor, "*N"]:
+    """How far points in the camera's frame are above the world's origin, mm."""
+    return (points - camera.translation.to(points)) @ (camera.rotation.to(points) @ points.new_tensor(up))
+
+
+def measure_stance(joint_levels: Float[Tensor, "N J"], sizes: Float[Tensor, " N"]) -> Stance | None:
+    """From the labels' `levels`, and each frame's body size over the mean. None if no frame has every joint."""
+    whole = joint_levels.isfinite().all(1)
+    if not whole.any():
+        return None
+    known, lowest = joint_levels[whole], joint_levels[whole].amin(1)
+    top = known.median(0).values.argmax()
+    upright, foot = float(((known[:, top] - lowest) / sizes[whole]).quantile(0.85)), float(lowest.quantile(CONTACT))
+    return Stance(upright + foot, foot) if -0.03 * upright < foot < 0.12 * upright else Stance(upright, None)
+
+
+def size_from_floor(
+    joints: Float[Tensor, "N J 3"], camera: Camera, up: Sequence[float], stance: Stance
+) -> Float[Tensor, " N"]:
+    """The factor for each frame's joints, in the camera's frame, from that frame and earlier ones. 1 if unknown."""
+    lens = float(levels(torch.zeros(3), camera, up))
+    if stance.foot_level is None or lens - stance.foot_level < stance.height / 4:  # the floor is seen edge on
+        return torch.ones(len(joints))
+    each = ((lens - stance.foot_level) / (lens - levels(joints, camera, up).amin(1))).tolist()
+    recent: list[float] = []
+    sizes = []
+    for row, size in enumerate(each):
+        insort(recent, size)
+        if row >= MEMORY:
+            recent.remove(each[row - MEMORY])
+        settled = recent[int(CONTACT * len(recent))]
+        sizes.append(settled if PLAUSIBLE[0] < settled < PLAUSIBLE[1] else 1.0)
+    return torch.tensor(sizes)

@@ -1,0 +1,52 @@
+"""`init=MODEL_DIR`: start from an earlier model's weights, even for another skeleton."""
+
+from typing import cast
+
+import torch
+from torch import nn
+
+from rstv_lightning.errors import InputError
+from rstv_lightning.estimator import PoseEstimator
+
+FREE = {"skip_coarse", "both_ways"}  # settings that shape no weight
+
+
+def start_from(earlier: PoseEstimator, model: PoseEstimator) -> None:
+    """Copy every layer that fits. A joint keeps its own outputs if the earlier model has one of that name."""
+    for group in ("motion", "features"):
+        old, new = getattr(earlier.spec, group), getattr(model.spec, group)
+        for key, value in new.model_dump(exclude=FREE).items() if old and new else ():
+            if getattr(old, key, None) != value:
+                raise InputError(f"init: that model has {group}.{key}={getattr(old, key, None)}, not {value}; keep it")
+    names = [[name.lower() for name in own.skeleton.names] for own in (earlier, model)]
+    layers = dict(earlier.named_modules())
+    for name, layer in model.named_modules():
+        if name not in layers:
+            continue
+        if name.endswith("output"):
+            per_joint = cast(int, model.get_submodule(name.rpartition(".")[0]).per_joint)
+            _copy_joints(layers[name], layer, per_joint, *names)
+        elif names[0] == names[1] or not isinstance(layer, type(model.regressor)):
+            _copy_fitting(layers[name], layer)
+
+
+@torch.no_grad()
+def _copy_fitting(old: nn.Module, new: nn.Module) -> None:
+    stored = old.state_dict()
+    for key, tensor in new.state_dict().items():
+        if "." not in key and key in stored and stored[key].shape == tensor.shape:
+            tensor.copy_(stored[key])
+
+
+@torch.no_grad()
+def _copy_joints(old: nn.Module, new: nn.Module, per_joint: int, old_names: list[str], new_names: list[str]) -> None:
+    """An output layer's rows are those that belong to no joint, then `per_joint` for each joint."""
+    for source, target in zip(old.parameters(), new.parameters(), strict=True):
+        if source.shape[1:] != target.shape[1:]:
+            return
+        shared = len(target) - per_joint * len(new_names)
+        target[:shared] = source[:shared]
+        old_rows, new_rows = (rows[shared:].unflatten(0, (-1, per_joint)) for rows in (source, target))
+        for index, name in enumerate(new_names):
+            if name in old_names:
+                new_rows[index] = old_rows[old_names.index(name)]
