@@ -20,7 +20,7 @@ class Table:
     def number(self, cell: str, line: int, column: str) -> float:
         """A cell's value, with a decimal point or comma; NaN if it is empty."""
         try:
-            return float(cell.replace(",", ".")) if cell else math.nan
+            return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-")) if cell else math.nan
         except ValueError:
             raise InputError(f"{self.path}, line {line}: {column} is '{cell}', which is not a number") from None
 
