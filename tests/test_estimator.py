@@ -34,6 +34,16 @@ def test_a_model_stored_in_format_1_gives_its_poses(model, box):
     assert distance(prediction.root, expected["root"]).mean() < 15
 
 
+def test_an_encoder_stored_in_format_1_gives_its_poses(model, box):
+    encoder = PoseEstimator.load(STORED / "encoder", "cpu")
+    encoder.tracker = model.tracker
+    prediction = encoder.predict(CLIP, box, STORED / "calibration.toml", "cam1")
+    expected = np.load(STORED / "expected_encoder.npz")
+    assert distance(prediction.joints, expected["joints"]).mean() < 3
+    assert distance(prediction.root, expected["root"]).mean() < 15
+    assert np.abs(prediction.confidence - expected["confidence"]).mean() < 0.01
+
+
 def test_a_saved_copy_is_the_same_model(model, box, tmp_path):
     model.save(tmp_path / "copy")
     copy = PoseEstimator.load(shutil.move(tmp_path / "copy", tmp_path / "moved"), "cpu")
