@@ -5,21 +5,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby
 from pathlib import Path
 
-import numpy as np
 import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
+from rstv_lightning.assembly import assemble, size_for
 from rstv_lightning.devices import pick_device
 from rstv_lightning.errors import InputError
 from rstv_lightning.features.cnn import Encoder
 from rstv_lightning.features.hog3d import HOG3D
 from rstv_lightning.features.windows import overlapping, reach, windows, with_edges
-from rstv_lightning.geometry.body_size import Stance, size_from_floor
-from rstv_lightning.geometry.boxes import as_rectangles, root_of
-from rstv_lightning.geometry.camera import Camera, virtual_camera
+from rstv_lightning.geometry.camera import Camera
 from rstv_lightning.geometry.skeleton import Skeleton
-from rstv_lightning.geometry.timeline import interpolate, ticks
 from rstv_lightning.io.calibration import read_camera
 from rstv_lightning.io.model_folder import damaged, read_model, write_model
 from rstv_lightning.io.predictions import Prediction
@@ -31,8 +28,6 @@ from rstv_lightning.motion.tracker import Box, Locator, Tracker
 from rstv_lightning.regressors.dn import DN
 from rstv_lightning.regressors.temporal import TemporalNetwork
 from rstv_lightning.spec import ModelSpec
-
-EVEN_ODDS = 0.025  # the expected error, in box sides, at which confidence is one half: about 50 mm for an adult
 
 
 class PoseEstimator(nn.Module):
@@ -90,7 +85,7 @@ class PoseEstimator(nn.Module):
         `calibration` is a TOML file and `camera` a name in it; without them, the training cameras' lens is assumed.
         Its `units` and `up` axis default to the training data's. `height` is the person's, in mm.
         """
-        size = self._size_for(height)
+        size = size_for(self.spec, height)
         frames = read_frames(Path(video))
         first = next(frames)
         locate = self.follow(_checked_box(box, first.size, video))
@@ -107,22 +102,11 @@ class PoseEstimator(nn.Module):
     ) -> Camera:
         """The camera that `predict` takes a video of this width and height to have."""
         if calibration is not None:
-            return read_camera(Path(calibration), name, units or self.spec.calibration_units).fitted_to(
-                size, str(video)
-            )
+            calibrated = read_camera(Path(calibration), name, units or self.spec.calibration_units)
+            return calibrated.fitted_to(size, str(video))
         if name is not None:
             raise InputError(f"the camera '{name}' is named without a calibration; give the file that holds it")
         return Camera.assumed(size, self.spec.relative_focal)
-
-    def _size_for(self, height: float | None) -> float | None:
-        """A body of this height in mm, over the mean training body."""
-        if height is None:
-            return None
-        if self.spec.height is None:
-            raise InputError("this model does not know how tall its training bodies were; leave the height out")
-        if not 0.2 < height / self.spec.height < 5:
-            raise InputError(f"a height of {height:g} is far from the model's {self.spec.height:.0f}; give it in mm")
-        return height / self.spec.height
 
     def follow(self, box: Sequence[float]) -> Locator:
         if self.tracker is None:
@@ -153,9 +137,8 @@ class PoseEstimator(nn.Module):
             for present, run in groupby(tracked(), key=lambda pair: pair[1] is not None)
             if present
         ]
-        return self._assemble(
-            runs, torch.tensor(times, dtype=torch.float64), torch.tensor(found), camera, vertical, size
-        )
+        clock = torch.tensor(times, dtype=torch.float64)
+        return assemble(self.spec, runs, clock, torch.tensor(found), camera, vertical, size)
 
     def poses_of_run(self, regions: Iterable[Regions]) -> Float[Tensor, "N J values"]:
         """Root-relative poses, mm, for consecutive regions at the model's rate. Each frame is described once.
@@ -179,39 +162,6 @@ class PoseEstimator(nn.Module):
         if not self.spec.flip_averaging:
             return poses(run)
         return (poses(run) + self.skeleton.mirrored(poses(self.features.mirrored(run)))) / 2
-
-    def _assemble(
-        self,
-        runs: list[Tensor],
-        times: Float[Tensor, " N"],
-        boxes: Float[Tensor, "N 3"],
-        camera: Camera,
-        up: Sequence[float],
-        size: float | None,
-    ) -> Prediction:
-        """Bring each run's poses back to the video's own frames, the real camera's axes and the body's size."""
-        spec, tracked = self.spec, boxes[:, 0].isfinite()
-        rows = tracked.nonzero()[:, 0]
-        values, root = torch.full((len(times), len(spec.joints), 4), torch.nan), torch.full((len(times), 3), torch.nan)
-        if runs:
-            for poses, run in zip(runs, rows.tensor_split((rows.diff() > 1).nonzero()[:, 0] + 1), strict=True):
-                values[run, :, : poses.shape[-1]] = interpolate(poses, ticks(times[run], spec.frame_rate), times[run])
-            root[rows] = root_of(boxes[rows], spec.span, camera)
-        joints = values[..., :3] @ virtual_camera(root).mT if spec.virtual_camera else values[..., :3]
-        sizes = torch.full((len(times),), size or 1.0)
-        if size is None and spec.height:
-            stance = Stance(spec.height, spec.foot_level)
-            sizes[rows] = size_from_floor((root[:, None] + joints)[rows], camera, up, stance)
-        confidence = 1 / (1 + values[..., 3] / (EVEN_ODDS * spec.span))
-        return Prediction(
-            joints=(sizes[:, None, None] * joints).numpy(),
-            root=(sizes[:, None] * root).numpy(),
-            boxes=as_rectangles(boxes).numpy(),
-            tracked=tracked.numpy(),
-            time=times.numpy(),
-            joint_names=np.array(self.skeleton.names),
-            confidence=confidence.numpy() if isinstance(self.regressor, TemporalNetwork) else None,
-        )
 
 
 def _checked_box(box: Sequence[float] | None, size: tuple[int, int], video: str | Path) -> list[float]:

@@ -17,6 +17,8 @@ from rstv_lightning.io.calibration import read_camera
 from rstv_lightning.io.files import require_file
 from rstv_lightning.io.poses import read_poses
 
+SMALLEST_BODY = 4.0  # pixels from the root; labels any smaller are in the wrong unit
+
 Filters = Mapping[str, Sequence[str] | None]  # a column of clips.csv, and the values to keep
 Labels = tuple[Tensor, Tensor | None]  # world joints (N, J, 3) in mm, and their times in seconds
 
@@ -89,4 +91,11 @@ def _check_labels(row: ClipRow, clip: Clip, root: int) -> None:
             f"{row.where}: the labels project outside the picture in {outside} of {labelled} frames of {row.video}; "
             "check the camera's name, and calibration_units, pose_units and pose_axes in dataset.yaml. "
             "If the person is really out of view, narrow the clip with start and end"
+        )
+    pixels = clip.camera.project(clip.joints[clip.in_view(root)])
+    extent = float((pixels - pixels[:, root, None]).norm(dim=-1).nan_to_num().max())
+    if extent < SMALLEST_BODY:
+        raise InputError(
+            f"{row.where}: every joint projects within {extent:.1f} pixels of the root in {row.video}; "
+            f"check the units of {row.poses}, and calibration_units in dataset.yaml"
         )

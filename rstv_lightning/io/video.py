@@ -56,7 +56,7 @@ def read_frames(path: Path) -> Iterator[Frame]:
             step = 1 / float(stream.guessed_rate or 25)
             origin, time, packets = None, -step, 0
             for packet in container.demux(stream):
-                packets += packet.size > 0
+                packets += packet.size > 0 or packet.pts is not None  # all but the one that flushes the decoder
                 for decoded in stream.decode(packet):
                     if decoded.is_corrupt:
                         raise _damaged(path, count, "the picture is corrupt")

@@ -19,6 +19,7 @@ from rstv_lightning.regressors.dn import DN
 from rstv_lightning.regressors.temporal import TemporalNetwork
 from rstv_lightning.training.crops import CropBatch
 from rstv_lightning.training.estimates import PairBatch
+from rstv_lightning.training.losses import error_likelihood, mean_distance
 from rstv_lightning.training.muon import Muon
 from rstv_lightning.training.patches import PatchBatch
 from rstv_lightning.training.volumes import DescriptorBatch
@@ -26,21 +27,6 @@ from rstv_lightning.training.volumes import DescriptorBatch
 WARM_UP = 0.05  # the share of all steps over which the learning rate rises; it then falls straight to zero
 BACKBONE_RATE = 0.5  # a pretrained backbone's learning rate, over that of the layers on top
 HEAT_SPREAD = 0.042  # crop sides, of the Gaussian that a heatmap is drawn towards
-
-
-def mean_distance(predicted: Tensor, truth: Tensor, squared: bool = False) -> Tensor:
-    """Mean distance along the last axis, over the points whose truth is known."""
-    known = truth.isfinite().all(-1, keepdim=True)
-    difference = (predicted - truth.nan_to_num()) * known
-    distances = difference.square().sum(-1) if squared else difference.norm(dim=-1)
-    return distances.sum() / known.sum().clamp_min(1)
-
-
-def error_likelihood(log_expected: Tensor, predicted: Tensor, truth: Tensor) -> Tensor:
-    """The loss that is least when the expected error is the mean distance. It does not move the prediction."""
-    distance = (predicted.detach() - truth).norm(dim=-1) + 0.01  # the root's error is always zero
-    loss = distance.nan_to_num() / log_expected.exp() + log_expected
-    return (loss * distance.isfinite()).sum() / distance.isfinite().sum().clamp_min(1)
 
 
 class Stage(LightningModule):

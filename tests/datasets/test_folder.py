@@ -102,6 +102,12 @@ def test_impossible_ranges_are_named(folder, cells, message):
         only_clip(folder, f"{HEADER}{WALK},{cells}")
 
 
+def test_metres_taken_for_millimetres_are_caught(folder):
+    rewrite_walk(folder, joints=np.load(folder / "S1/walk.npz")["joints"] / 1000)
+    with pytest.raises(InputError, match=r"check the units of .*walk\.npz"):
+        only_clip(folder, HEADER + WALK)
+
+
 def test_validation_is_cut_from_the_ends_of_training_clips(folder, tmp_path):
     (folder / "clips.csv").write_text(f"{HEADER}{WALK},5,25")
     before = snapshot(folder)

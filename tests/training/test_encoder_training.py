@@ -12,7 +12,8 @@ from rstv_lightning.geometry.skeleton import Skeleton
 from rstv_lightning.motion.crops import Regions
 from rstv_lightning.training.crops import CropDataModule
 from rstv_lightning.training.job import new_model
-from rstv_lightning.training.modules import EncoderModule, error_likelihood
+from rstv_lightning.training.losses import error_likelihood
+from rstv_lightning.training.modules import EncoderModule
 from rstv_lightning.training.runs import Run
 from rstv_lightning.training.trainers import fast_precision
 

@@ -1,6 +1,6 @@
 import torch
 
-from rstv_lightning.training.modules import mean_distance
+from rstv_lightning.training.losses import mean_distance
 from rstv_lightning.training.muon import Muon, orthogonalised
 
 
