@@ -99,9 +99,10 @@ class FreshVolumes:
         return RunBatch(Footage(run.regions_at(rows), jitter), poses)
 
     def through_pool(self, batch: RunBatch) -> tuple[Float[Tensor, "B C bins G G"], Float[Tensor, "B J 3"]]:
-        features, keep = cast(HOG3D, self.model.features), slice(self.added % POOL_STRIDE, None, POOL_STRIDE)
+        stride = min(POOL_STRIDE, len(batch.poses))
+        features, keep = cast(HOG3D, self.model.features), slice(self.added % stride, None, stride)
         volumes = windows(batch.footage.cells(features)[None], self.model.spec.window)
-        size = len(batch.poses) // POOL_STRIDE
+        size = len(batch.poses) // stride
         fresh = features.temporal_cells(volumes[keep][:size]).half(), batch.poses[keep][:size]
         self.pool = self.pool or [part.new_empty(POOL_RUNS, *part.shape) for part in fresh]
         for stored, part in zip(self.pool, fresh, strict=True):

@@ -80,3 +80,11 @@ def test_cells_are_shared_between_windows_but_not_between_features(setting, tmp_
     assert key() == key("window=12", "features.temporal_cell=2")
     changes = ["features.signed=true", "features.levels=[4]", "features.colour=false", "frame_rate=25"]
     assert len({key(), *map(key, changes)}) == 5
+
+
+def test_the_smallest_batch_passes_through_the_pool(setting):
+    _, run, data = setting("volumes.mode=on_the_fly", "regressor.schedule.batch_size=2", "volumes.flips=false")
+    for _, raw in zip(range(5), data.train_dataloader(), strict=False):
+        poses = data.describe(raw, training=True).poses
+        assert len(poses) == 2
+        assert (poses[:, None] - run.poses).abs().amax((2, 3)).amin(1).max() < 0.01
