@@ -1,6 +1,6 @@
 """The same as `rstv evaluate`."""
 
-from rstv_lightning.cli.hydra_apps import evaluate
+from rstv_lightning.cli.hydra_apps import run
 
 if __name__ == "__main__":
-    evaluate()
+    run("evaluate")

@@ -1,18 +1,20 @@
 seed: 0
-cache_dir: ${oc.env:RSTV_CACHE_DIR,null}  # null is the user's cache folder
+cache_dir: null  # null is $RSTV_CACHE_DIR, or else the user's cache folder
+detector: null   # how scoring finds the person. null: a rough label box; scan; or such as facebook/detr-resnet-50
+trim: 0          # frames at each end of a clip that are not scored. In training, half_window is the paper's rule
 
 hydra:
   run:
     dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S.%f}
   sweep:
     dir: multirun/${now:%Y-%m-%d}/${now:%H-%M-%S.%f}
-  output_subdir: null  # a job writes its own config.yaml, once its settings and data have passed the checks
+  output_subdir: null  # a job writes its own config.yaml
   job_logging:
     handlers:
       file:
         delay: true
   callbacks:
-    protect_folders:
-      _target_: rstv_lightning.cli.hydra_apps.ProtectFolders
+    run_folders:
+      _target_: rstv_lightning.cli.sweeps.RunFolders
   help:
     app_name: rstv

@@ -2,6 +2,7 @@ defaults:
   - _self_
   - common
   - data: synthetic
+  - data@test_data: null  # test on another dataset, over the joints that both have
   - motion: cnn
   - regressor: dn
   - features: hog3d
@@ -11,6 +12,7 @@ defaults:
 window: 24        # frames in a volume
 frame_rate: null  # the model's frames a second; null takes the training clips' commonest rate
 init: null        # a model to fine-tune; its architecture becomes the default
+resume: null      # the folder of a run or sweep to finish; give nothing else
 
 volumes:
   mode: cached          # cached: describe each frame once, on disk; on_the_fly: afresh at every step, on the device
@@ -27,9 +29,9 @@ volumes:
 # Lightning's arguments, for every stage. Add any other with a plus: +trainer.gradient_clip_val=1
 trainer:
   accelerator: auto
-  devices: 1
+  devices: 1            # each batch is shared among them
   num_nodes: 1
-  precision: 32-true
+  precision: auto       # bf16-mixed where the hardware is fast at it, else 32-true
   max_epochs: null      # null leaves each stage its own number
   max_steps: -1
   limit_train_batches: null

@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING, Any
 
-from rstv_lightning.errors import InputError
+from rstv_lightning.errors import DamagedVideoWarning, InputError
 
 if TYPE_CHECKING:
     from rstv_lightning.estimator import PoseEstimator
 
-__all__ = ["InputError", "PoseEstimator"]
+__all__ = ["DamagedVideoWarning", "InputError", "PoseEstimator"]
 
 
 def __getattr__(name: str) -> Any:

@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 import torch
 from filelock import FileLock
-from platformdirs import user_cache_path
 from torch import Tensor
 
+from rstv_lightning.cache_folder import cache_folder
 from rstv_lightning.io.files import refuse_inside_dataset, written_whole
 
 # Raise this when the code changes what an entry would hold.
-VERSION = 1
+VERSION = 2
 
 Chunk = Mapping[str, Tensor]
 
@@ -27,6 +27,8 @@ def fingerprint(*parts: Any) -> str:
     """A hash of plain data, tensors and files. A file counts by its place, size and times of change."""
 
     def plain(value: Any) -> Any:
+        if isinstance(value, Path) and value.is_dir():
+            return fingerprint(*sorted(path for path in value.iterdir() if path.is_file()))
         if isinstance(value, Path):
             stat = value.stat()
             return [str(value.resolve()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
@@ -36,11 +38,12 @@ def fingerprint(*parts: Any) -> str:
 
 
 class Entry:
-    """Named arrays in a folder. Each read maps a file and lets it go, so memory and open files stay flat."""
+    """Named arrays in a folder. A read maps just its rows and lets them go, so memory and open files stay flat."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._layout = json.loads((folder / "layout.json").read_text())
+        self._files = {name: str(folder / name) for name in self._layout}
         for name, (dtype, shape) in self._layout.items():
             if (folder / name).stat().st_size != math.prod(shape) * np.dtype(dtype).itemsize:
                 raise ValueError(f"{folder / name} is truncated")
@@ -49,12 +52,22 @@ class Entry:
     def key(self) -> str:
         return self.folder.name
 
+    def __contains__(self, name: str) -> bool:
+        return name in self._layout
+
     def read(self, name: str, rows: Tensor | int | None = None) -> Tensor:
         """A copy of some rows of an array, or of all."""
-        dtype, shape = self._layout[name]
-        with (self.folder / name).open("rb") as file:
-            array = np.ndarray(shape, dtype, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-        return torch.from_numpy(np.array(array) if rows is None else np.asarray(array.take(np.asarray(rows), axis=0)))
+        dtype, (count, *shape) = self._layout[name]
+        wanted = np.arange(count) if rows is None else np.asarray(rows)
+        if not wanted.size:
+            return torch.from_numpy(np.empty((0, *shape), dtype))
+        first, end, row_bytes = int(wanted.min()), int(wanted.max()) + 1, math.prod(shape) * np.dtype(dtype).itemsize
+        skipped = first * row_bytes % mmap.ALLOCATIONGRANULARITY
+        with open(self._files[name], "rb", buffering=0) as file:  # noqa: PTH123 (a Path costs as much as the read)
+            length, offset = skipped + (end - first) * row_bytes, first * row_bytes - skipped
+            mapped = mmap.mmap(file.fileno(), length, access=mmap.ACCESS_READ, offset=offset)
+        array = np.ndarray((end - first, *shape), dtype, mapped, skipped)
+        return torch.from_numpy(np.asarray(array.take(wanted - first, axis=0)))
 
     def read_all(self) -> dict[str, Tensor]:
         return {name: self.read(name) for name in self._layout}
@@ -62,25 +75,31 @@ class Entry:
 
 class Cache:
     def __init__(self, root: Path | None) -> None:
-        self.root = root or user_cache_path("rstv-lightning")
+        self.root = cache_folder(root)
         refuse_inside_dataset(self.root, "cache_dir")
 
     def entry(self, kind: str, key: str, build: Callable[[], Iterable[Chunk]]) -> Entry:
         """The stored entry, built first if it is absent or damaged. `build` yields each array's rows in chunks."""
-        folder = self.root / kind / key
-        with self.lock(folder):
-            try:
-                return Entry(folder)
-            except (OSError, ValueError):
-                rmtree(folder, ignore_errors=True)
-            with written_whole(folder) as partial:
-                _write(partial, build())
-            return Entry(folder)
+        with self.lock(kind, key):
+            return self.find(kind, key) or self.store(kind, key, build())
 
-    def lock(self, folder: Path) -> FileLock:
-        """Held while an entry is checked and built, so that runs which share the cache build it once."""
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        return FileLock(folder.with_suffix(".lock"))
+    def lock(self, kind: str, key: str) -> FileLock:
+        """Held while an entry is looked for and built, so that jobs which share the cache build it once."""
+        (self.root / kind).mkdir(parents=True, exist_ok=True)
+        return FileLock(self.root / kind / f"{key}.lock")
+
+    def find(self, kind: str, key: str) -> Entry | None:
+        try:
+            return Entry(self.root / kind / key)
+        except (OSError, ValueError):
+            return None
+
+    def store(self, kind: str, key: str, chunks: Iterable[Chunk]) -> Entry:
+        folder = self.root / kind / key
+        rmtree(folder, ignore_errors=True)
+        with written_whole(folder) as partial:
+            _write(partial, chunks)
+        return Entry(folder)
 
 
 def _write(folder: Path, chunks: Iterable[Chunk]) -> None:

@@ -1,18 +1,27 @@
-"""The types and limits of every key in `conf/`, which holds the defaults and says what each key does."""
+"""The types and limits of every key in `conf/`, which holds the defaults and says what each key does.
+
+A run's `config.yaml` holds a `TrainConfig`. Stored runs must keep resuming, so a key added there needs a default here.
+"""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
+import yaml
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
 
 from rstv_lightning.errors import InputError, list_faults
+from rstv_lightning.io.files import read_text, write_text
+from rstv_lightning.run_folder import RUN_CONFIG
 from rstv_lightning.spec import (
     Amount,
     Count,
     DNSpec,
     EncoderSpec,
     FrameRate,
+    HOG2DSpec,
     HOG3DSpec,
+    KDESpec,
+    KRRSpec,
     Positive,
     Settings,
     Share,
@@ -24,6 +33,7 @@ from rstv_lightning.spec import (
 
 Place = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Candidates = Annotated[list[Positive], Field(min_length=1)]
 Names = Annotated[list[str] | None, BeforeValidator(lambda x: x if x is None or isinstance(x, list) else [x])]
 
 
@@ -33,12 +43,17 @@ class Filters(Settings):
     cameras: Names
 
 
-class FolderData(Filters):
-    name: Literal["folder"]
+class Data(Filters):
+    stride: Count
+
+
+class FolderData(Data):
+    name: Literal["folder", "h36m", "humaneva1", "humaneva2", "kth_football", "mpi_inf_3dhp"]
     root: Place
+    ignore: list[Literal["movement", "sides"]]
 
 
-class SyntheticData(Filters):
+class SyntheticData(Data):
     name: Literal["synthetic"]
     seed: Seed
     bodies: Annotated[Count, Field(ge=3)]
@@ -48,6 +63,9 @@ class SyntheticData(Filters):
 
 class TrainedData(Filters):
     name: Literal["trained"]
+
+
+AnyData = Annotated[FolderData | SyntheticData, Field(discriminator="name")]
 
 
 class Schedule(Settings):
@@ -88,6 +106,8 @@ class EncoderConfig(EncoderSpec):
     roll: Share
     recolour: Amount
     repaint: Amount
+    bend: Share
+    rarity: Amount
     occlude: Annotated[float, Field(ge=0, le=1)]
     schedule: Schedule
 
@@ -98,6 +118,20 @@ class TemporalConfig(TemporalSpec):
     velocity: Amount
     floor: bool
     schedule: Schedule
+
+
+class RidgeFit(Settings):
+    stride: Count
+    widths: Candidates
+    ridges: Candidates
+
+
+class KRRConfig(KRRSpec, RidgeFit):
+    pass
+
+
+class KDEConfig(KDESpec, RidgeFit):
+    pose_widths: Candidates
 
 
 class VolumeConfig(Settings):
@@ -119,39 +153,50 @@ class WandbConfig(Settings):
     project: str
 
 
-class CSVConfig(Settings):
-    name: Literal["csv"]
+class FileLoggerConfig(Settings):
+    name: Literal["tensorboard", "csv"]
 
 
-class TrainConfig(Settings):
-    data: FolderData | SyntheticData = Field(discriminator="name")
+class Protocol(Settings):
+    """How clips are scored."""
+
+    seed: Seed
+    detector: str | None
+    trim: Annotated[int, Field(ge=0)]
+
+
+class TrainConfig(Protocol):
+    data: AnyData
+    test_data: AnyData | None = None
     motion: TrackerConfig | NoTracker = Field(discriminator="name")
-    features: HOG3DSpec | EncoderConfig = Field(discriminator="name")
+    features: HOG3DSpec | HOG2DSpec | EncoderConfig = Field(discriminator="name")
     volumes: VolumeConfig
-    regressor: DNConfig | TemporalConfig = Field(discriminator="name")
-    logger: WandbConfig | CSVConfig = Field(discriminator="name")
+    regressor: DNConfig | KRRConfig | KDEConfig | TemporalConfig = Field(discriminator="name")
+    logger: WandbConfig | FileLoggerConfig = Field(discriminator="name")
     trainer: dict[str, Any]  # Lightning checks these itself
     window: Window
     frame_rate: FrameRate | None
-    seed: Seed
     cache_dir: Place | None
     init: Place | None
+    resume: None = Field(None, exclude=True)  # the command line takes it, before there are settings
+    published: Any = Field(None, exclude=True)  # an experiment's table, which only its sweep reads
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
-        require_fitting_parts(self.features.name, self.regressor.name)
-        if self.features.name == "cnn" and self.volumes.mode != "cached":
-            raise ValueError("features=cnn always augments its crops on the fly; leave volumes.mode=cached")
+        require_fitting_parts(self.motion.name, self.features.name, self.regressor.name, self.window)
+        if self.volumes.mode != "cached" and (self.regressor.name != "dn" or self.motion.name == "flow"):
+            raise ValueError("volumes.mode=on_the_fly serves regressor=dn without motion=flow; leave it cached")
+        if self.init and isinstance(self.regressor, RidgeFit) and self.motion.name == "labels":
+            raise ValueError(f"init has nothing to give regressor={self.regressor.name} with motion=labels")
         return self
 
 
-class EvaluateConfig(Settings):
+class EvaluateConfig(Protocol):
     model: Place
     data: TrainedData | FolderData | SyntheticData = Field(discriminator="name")
     split: Literal["train", "val", "test"]
     motion: Literal["cnn", "labels"] | None
     device: str | None
-    seed: Seed
     cache_dir: Place | None
 
 
@@ -168,3 +213,15 @@ def validate(kind: type[Config], values: Any) -> Config:
             if isinstance(chosen, dict) and "name" in chosen:
                 faults = faults.replace(f"{group}.{chosen['name']}.", f"{group}.")
         raise InputError(faults) from None
+
+
+def read_run_config(run: Path) -> TrainConfig:
+    path = run / RUN_CONFIG
+    try:
+        return validate(TrainConfig, yaml.safe_load(read_text(path, "run's config")))
+    except (yaml.YAMLError, AttributeError):
+        raise InputError(f"{path} does not hold a run's settings") from None
+
+
+def write_run_config(run: Path, config: TrainConfig) -> None:
+    write_text(run / RUN_CONFIG, yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False))

@@ -1,5 +1,6 @@
 """How a user's mistake is reported."""
 
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +12,10 @@ if TYPE_CHECKING:
 
 class InputError(ValueError):
     """A fault in a file or setting. The message names it and the remedy."""
+
+
+class DamagedVideoWarning(UserWarning):
+    """Part of a video could not be read, so its poses cover only the rest."""
 
 
 def list_faults(error: "ValidationError") -> str:
@@ -39,3 +44,8 @@ def short_errors() -> Iterator[None]:
         raise SystemExit(2) from None
     except KeyboardInterrupt:
         raise SystemExit(130) from None
+
+
+def exit_on_sigterm() -> None:
+    """Unwind, so that files are closed, and end with the status that a shell would give."""
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))

@@ -1,55 +1,42 @@
-"""Frames in, poses out: decode, track, crop, describe each frame, gather windows, regress."""
+"""Frames in, poses out: what programs call."""
 
 import math
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, groupby
+from contextlib import closing
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import torch
-from jaxtyping import Float
-from torch import Tensor, nn
 
-from rstv_lightning.assembly import assemble, size_for
+from rstv_lightning.assembly import Assembly, Timeline, size_for
 from rstv_lightning.devices import pick_device
-from rstv_lightning.errors import InputError
-from rstv_lightning.features.cnn import Encoder
-from rstv_lightning.features.hog3d import HOG3D
-from rstv_lightning.features.windows import overlapping, reach, windows, with_edges
+from rstv_lightning.errors import DamagedVideoWarning, InputError
 from rstv_lightning.geometry.camera import Camera
-from rstv_lightning.geometry.skeleton import Skeleton
 from rstv_lightning.io.calibration import read_camera
+from rstv_lightning.io.frames import Converters, Frame, Image
 from rstv_lightning.io.model_folder import damaged, read_model, write_model
 from rstv_lightning.io.predictions import Prediction
 from rstv_lightning.io.units import axis_vector
-from rstv_lightning.io.video import Frame, read_frames
-from rstv_lightning.motion.crops import Regions, sample_crops
-from rstv_lightning.motion.rectify import VIEW, rectified
-from rstv_lightning.motion.tracker import Box, Locator, Tracker
-from rstv_lightning.regressors.dn import DN
-from rstv_lightning.regressors.temporal import TemporalNetwork
+from rstv_lightning.io.video import checked_rate, read_frames
+from rstv_lightning.model import PoseModel
+from rstv_lightning.motion.detectors import SCAN, Detector, detector_named
+from rstv_lightning.motion.track import Locator, Track
+from rstv_lightning.parallel import map_ahead, one_torch_thread, read_ahead, workers
+from rstv_lightning.pipeline import Mapper, Pipeline
 from rstv_lightning.spec import ModelSpec
 
+DECODE_AHEAD = 8  # frames
 
-class PoseEstimator(nn.Module):
-    """A whole model. `PoseEstimator.load(folder).predict(video, box)` is all that most programs need."""
+
+class PoseEstimator(PoseModel):
+    """A whole model. `PoseEstimator.load(folder).predict(video)` is all that most programs need."""
 
     def __init__(self, spec: ModelSpec) -> None:
-        super().__init__()
-        self.spec = spec
-        self.skeleton = Skeleton(dict(spec.joints), spec.mirror)
-        joints = len(spec.joints)
-        self.tracker = Tracker(joints, **spec.motion.arguments()) if spec.motion else None
-        self.crop_span = VIEW * spec.span  # mm
-        self.features: HOG3D | Encoder
-        self.regressor: DN | TemporalNetwork
-        if spec.features.name == "hog3d":
-            self.features = HOG3D(**spec.features.arguments())
-            self.regressor = DN(self.features.grids(spec.window), joints, **spec.regressor.arguments())
-        else:
-            self.features = Encoder(self.skeleton, **spec.features.arguments())
-            self.regressor = TemporalNetwork(spec.window, joints, self.crop_span, **spec.regressor.arguments())
-        self.mean_pose = nn.Buffer(torch.zeros(joints, 3))  # mm from the root, in the camera's axes
-        self.chunk_size = 24  # frames handled at once; it sets speed and memory, and never the result
+        super().__init__(spec)
+        self.chunk_size = 16  # frames handled at once; it sets speed and memory, and never the result
+        self._detectors: dict[str, Detector] = {}
 
     @classmethod
     def load(cls, folder: str | Path, device: str | torch.device | None = None) -> "PoseEstimator":
@@ -78,27 +65,74 @@ class PoseEstimator(nn.Module):
         height: float | None = None,
         units: str | None = None,
         up: str | None = None,
+        detector: str = SCAN,
+        fps: float | None = None,
     ) -> Prediction:
-        """The pose in every frame of a video.
+        """The pose in every frame of a video file, or of a folder of pictures.
 
-        `box` is a rough box around the person in the first frame: left, top, width and height in pixels.
+        `box` is a rough box around the person in the first frame: left, top, width and height in pixels. Without it,
+        the `detector` finds them: `scan`, or a pretrained model's name or folder.
         `calibration` is a TOML file and `camera` a name in it; without them, the training cameras' lens is assumed.
-        Its `units` and `up` axis default to the training data's. `height` is the person's, in mm.
+        Its `units` and `up` axis default to the training data's. `height` is the person's, in mm. `fps` is a folder's
+        rate, by default the model's. A damaged file gives the frames that it has, and a `DamagedVideoWarning`.
         """
-        size = size_for(self.spec, height)
-        frames = read_frames(Path(video))
-        first = next(frames)
-        locate = self.follow(_checked_box(box, first.size, video))
-        lens = self.camera(video, first.size, calibration, camera, units)
-        return self.predict_frames(chain([first], frames), locate, lens, up, size)
+        damage: list[str] = []
+        with workers() as (pool, cores):
+            source = read_frames(Path(video), self.spec.frame_rate if fps is None else fps, damage.append, cores)
+            with closing(read_ahead(source, DECODE_AHEAD)) as frames:
+                first = next(frames)
+                locate = self.follow(_checked_box(box, first.size, video), detector)
+                lens = self.camera(video, first.size, calibration, camera, units)
+                pipeline = self.pipeline(partial(map_ahead, pool, cores))
+                rows = self._rows(pipeline, chain([first], frames), locate, self.assembly(lens, up, height))
+                prediction = Prediction.joined(rows)
+        for message in damage:
+            warnings.warn(message, DamagedVideoWarning, stacklevel=2)
+        return prediction
+
+    def stream(
+        self,
+        frames: Iterable[Image | tuple[float, Image]],
+        box: Sequence[float] | None = None,
+        calibration: str | Path | None = None,
+        camera: str | None = None,
+        *,
+        height: float | None = None,
+        units: str | None = None,
+        up: str | None = None,
+        detector: str = SCAN,
+        fps: float | None = None,
+    ) -> Iterator[Prediction]:
+        """One row for each frame, as soon as half a window and the halo have followed it.
+
+        A frame is RGB bytes (height, width, 3), or a pair of its time in seconds and those. Frames without times are
+        at `fps`, by default the model's rate. The other arguments are those of `predict`.
+        """
+        timed = _timed(frames, checked_rate(self.spec.frame_rate if fps is None else fps, "the stream"))
+        if (first := next(timed, None)) is None:
+            return
+        locate = self.follow(_checked_box(box, first.size, "the stream"), detector)
+        assembly = self.assembly(self.camera("the stream", first.size, calibration, camera, units), up, height)
+        parts = self._rows(Pipeline(self, 1, 1), chain([first], timed), locate, assembly)
+        while True:
+            with one_torch_thread():  # not across the yield, which would slow the caller's own work
+                part = next(parts, None)
+            if part is None:
+                return
+            yield from part.rows()
+
+    def predict_frames(self, frames: Iterable[Frame], locate: Locator, assembly: Assembly) -> Prediction:
+        """Poses on one core for consecutive frames, whose boxes come from `locate`."""
+        with one_torch_thread():
+            return Prediction.joined(self._rows(self.pipeline(), frames, locate, assembly))
 
     def camera(
         self,
         video: str | Path,
         size: tuple[int, int],
-        calibration: str | Path | None,
-        name: str | None,
-        units: str | None,
+        calibration: str | Path | None = None,
+        name: str | None = None,
+        units: str | None = None,
     ) -> Camera:
         """The camera that `predict` takes a video of this width and height to have."""
         if calibration is not None:
@@ -108,66 +142,39 @@ class PoseEstimator(nn.Module):
             raise InputError(f"the camera '{name}' is named without a calibration; give the file that holds it")
         return Camera.assumed(size, self.spec.relative_focal)
 
-    def follow(self, box: Sequence[float]) -> Locator:
-        if self.tracker is None:
-            raise InputError("this model was trained with motion=labels and has no tracker; train with motion=cnn")
-        return self.tracker.follow(box)
+    def follow(self, box: Sequence[float] | None, detector: str = SCAN) -> Locator:
+        tracker = self.quick_tracker()
+        if detector not in self._detectors:
+            self._detectors[detector] = detector_named(detector, self.device)
+        return Track(tracker, self._detectors[detector], box)
 
-    @torch.inference_mode()
-    def predict_frames(
-        self, frames: Iterable[Frame], locate: Locator, camera: Camera, up: str | None = None, size: float | None = None
-    ) -> Prediction:
-        """Poses for consecutive frames, whose boxes come from `locate`. No window spans a frame without one.
+    def assembly(self, camera: Camera, up: str | None = None, height: float | None = None) -> Assembly:
+        return Assembly(self.spec, camera, axis_vector(up or self.spec.up, "up"), size_for(self.spec, height))
 
-        `size` is the body's over the mean training body's, if it is known.
-        """
-        vertical = axis_vector(up or self.spec.up, "up")
-        times: list[float] = []
-        found: list[list[float]] = []
+    def pipeline(self, mapper: Mapper = map) -> Pipeline:
+        # A stabilised window is T pictures; any other is small, and regressors like large batches.
+        return Pipeline(self, self.chunk_size, 1 if self.spec.stabilised else 2 * self.chunk_size, mapper)
 
-        def tracked() -> Iterator[tuple[Frame, Box | None]]:
-            for frame in frames:
-                box = locate(frame)
-                times.append(frame.time)
-                found.append([math.nan] * 3 if box is None else box.tolist())
-                yield frame, box
-
-        runs = [
-            self.poses_of_run(rectified(run, self.features.crop_size, self.spec.frame_rate))  # type: ignore[arg-type]
-            for present, run in groupby(tracked(), key=lambda pair: pair[1] is not None)
-            if present
-        ]
-        clock = torch.tensor(times, dtype=torch.float64)
-        return assemble(self.spec, runs, clock, torch.tensor(found), camera, vertical, size)
-
-    def poses_of_run(self, regions: Iterable[Regions]) -> Float[Tensor, "N J values"]:
-        """Root-relative poses, mm, for consecutive regions at the model's rate. Each frame is described once.
-
-        A fourth value, from the temporal network, is each joint's expected error.
-        """
-        window, halo = self.spec.window, self.features.halo
-        before, after = reach(window)
-        chunks = overlapping(with_edges(regions, before + halo, after + halo), self.chunk_size, 2 * halo)
-        crops = (sample_crops(Regions.stack(c).to(self.mean_pose.device), self.features.crop_size) for c in chunks)
-        cells = (frame for run in crops for frame in self.features.per_frame(run[None])[0])
-        runs = (torch.stack(run)[None] for run in overlapping(cells, self.chunk_size, window - 1))
-        poses = torch.cat([self._regress(run) for run in runs]).cpu()
-        poses[..., :3] = self.skeleton.relative(poses[..., :3])
-        return poses
-
-    def _regress(self, run: Float[Tensor, "1 N+T-1 ..."]) -> Float[Tensor, "N J values"]:
-        def poses(cells: Tensor) -> Tensor:
-            return self.regressor(self.features.per_window(windows(cells, self.spec.window)))
-
-        if not self.spec.flip_averaging:
-            return poses(run)
-        return (poses(run) + self.skeleton.mirrored(poses(self.features.mirrored(run)))) / 2
+    @staticmethod
+    def _rows(pipeline: Pipeline, frames: Iterable[Frame], locate: Locator, assembly: Assembly) -> Iterator[Prediction]:
+        timeline = Timeline()
+        return assembly.rows(pipeline.regress(pipeline.observe(frames, locate, timeline)), timeline)
 
 
-def _checked_box(box: Sequence[float] | None, size: tuple[int, int], video: str | Path) -> list[float]:
-    advice = "give a rough box around the person in the first frame: left, top, width, height in pixels"
+def _timed(frames: Iterable[Image | tuple[float, Image]], fps: float) -> Iterator[Frame]:
+    converters, last = Converters(), None
+    for number, item in enumerate(frames):
+        time, image = item if isinstance(item, tuple) else (number / fps, item)
+        frame = Frame.of(image, float(time), converters)
+        if not math.isfinite(frame.time) or (last and not (frame.time > last.time and frame.size == last.size)):
+            raise InputError(f"frame {number} of the stream must be later than the one before it, and of the same size")
+        yield (last := frame)
+
+
+def _checked_box(box: Sequence[float] | None, size: tuple[int, int], video: str | Path) -> list[float] | None:
     if box is None:
-        raise InputError(f"{video} needs a box; {advice}")
+        return None
+    advice = "give a rough box around the person in the first frame: left, top, width, height in pixels"
     values = [float(value) for value in box]
     if len(values) != 4 or not all(map(math.isfinite, values)) or min(values[2:]) < 2:
         raise InputError(f"the box {values} is not four numbers with a width and height of 2 or more; {advice}")

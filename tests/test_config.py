@@ -39,7 +39,9 @@ def test_wrong_values_are_named(override, message):
         train_config(override)
 
 
-@pytest.mark.parametrize("arguments", [{"max_epoch": 3}, {"precision": "12"}, {"accelerator": "cpu", "devices": 2}])
+@pytest.mark.parametrize(
+    "arguments", [{"max_epoch": 3}, {"precision": "12"}, {"accelerator": "cpu", "devices": 2, "strategy": "ddp_spawn"}]
+)
 def test_wrong_trainer_arguments_are_refused(arguments):
     with pytest.raises(InputError, match="trainer: "):
         make_trainer(arguments)

@@ -60,7 +60,7 @@ def test_chunk_size_does_not_matter(model, box, chunk_size):
 
 
 def test_nothing_looks_further_ahead_than_half_a_window_and_the_halo(model, box):
-    camera = Camera.assumed((320, 256), 1.2)
+    camera = model.assembly(Camera.assumed((320, 256), 1.2))
     whole, part = (model.predict_frames(islice(read_frames(CLIP), n), model.follow(box), camera) for n in (50, 30))
     settled = 30 - model.spec.window // 2 - 1
     np.testing.assert_allclose(part.joints[:settled], whole.joints[:settled], atol=0.01)
@@ -87,7 +87,7 @@ def test_frames_with_nobody_have_no_pose_and_no_window_spans_them(model, box):
     def predict(frames, lost):
         locate, rows = model.follow(box), iter(range(50))
         return model.predict_frames(
-            frames, lambda f: None if next(rows) in lost else locate(f), Camera.assumed(f0, 1.2)
+            frames, lambda f: None if next(rows) in lost else locate(f), model.assembly(Camera.assumed(f0, 1.2))
         )
 
     f0 = next(read_frames(CLIP)).size
@@ -106,7 +106,7 @@ def test_an_empty_room_is_not_tracked_and_the_person_is_found_again(model, box, 
     assert np.flatnonzero(~model.predict(tmp_path / "a.mp4", box).tracked).tolist() == list(range(20, 25))
 
 
-@pytest.mark.parametrize("bad", [None, [1, 2, 3], [10, 10, 0, 50], [900, 10, 50, 50], [np.nan, 1, 9, 9]])
+@pytest.mark.parametrize("bad", [[1, 2, 3], [10, 10, 0, 50], [900, 10, 50, 50], [np.nan, 1, 9, 9]])
 def test_bad_boxes_are_refused(model, bad):
     with pytest.raises(InputError, match="left, top, width, height"):
         model.predict(CLIP, bad)

@@ -6,3 +6,4 @@ frames: 50  # in each clip, at 50 a second
 subjects: null
 actions: null
 cameras: null
+stride: 1

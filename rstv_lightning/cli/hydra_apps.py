@@ -1,94 +1,129 @@
-"""`rstv train` and `rstv evaluate`. Hydra composes the settings, and a fresh process does each job.
-
-Lightning starts other ranks by running its own script again, which inside Hydra would repeat a whole sweep. A
-process for each job also gives it its own logger run, and returns all its memory.
-"""
+"""`rstv train` and `rstv evaluate`. Hydra composes the settings, and a fresh process does each job."""
 
 import json
-import os
-import signal
-import subprocess
+import math
 import sys
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
-from hydra.experimental.callback import Callback
+from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
-from rstv_lightning.config import EvaluateConfig, TrainConfig, validate
-from rstv_lightning.errors import InputError, short_errors
-from rstv_lightning.io.files import refuse_inside_dataset
+from rstv_lightning.cli import sweeps
+from rstv_lightning.cli.launch import REFUSED, outside_ranks, run_job
+from rstv_lightning.config import EvaluateConfig, TrainConfig, read_run_config, validate, write_run_config
+from rstv_lightning.errors import InputError, exit_on_sigterm, short_errors
 from rstv_lightning.io.model_folder import read_spec
-from rstv_lightning.spec import Settings
+from rstv_lightning.run_folder import CHECKPOINTS, METRICS, RUN_CONFIG
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries conf/ inside the package; a clone keeps it at the top.
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
 
-# Unasked, glibc hands each large tensor back to the kernel, and faulting it in again slows a CPU step by a fifth.
-ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**30), "MALLOC_TRIM_THRESHOLD_": str(2**30)}
 
-
-class ProtectFolders(Callback):
-    """Stops Hydra before it writes into an earlier run or a dataset."""
-
-    def on_run_start(self, config: DictConfig, **kwargs: Any) -> None:
-        _require_unused(Path(str(config.hydra.run.dir)), "hydra.run.dir")
-
-    def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
-        _require_unused(Path(str(config.hydra.sweep.dir)), "hydra.sweep.dir")
-
-
-def _require_unused(folder: Path, option: str) -> None:
-    with short_errors():
-        refuse_inside_dataset(folder, option)
-        if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-            raise InputError(f"{folder} is not empty, and nothing is overwritten; set {option} to a new folder")
+def run(command: str) -> None:
+    """With the overrides in `sys.argv`."""
+    exit_on_sigterm()
+    with short_errors(), TemporaryDirectory() as scratch:
+        resumed = [word for word in sys.argv[1:] if word.startswith("resume=") and word != "resume=null"]
+        if resumed and command == "train":
+            folder = Path(resumed[-1].removeprefix("resume=").strip("'\"")).expanduser().absolute()
+            others = [word for word in sys.argv[1:] if word not in (*resumed, "-m", "--multirun")]
+            if not (folder / sweeps.ORDER).exists():
+                raise SystemExit(_resume_run(folder, others))
+            sys.argv[1:] = sweeps.resumed_words(folder, others)
+        if outside_ranks()[0]:  # only the first rank's folder counts
+            sys.argv[1:] = sweeps.with_overrides(
+                sys.argv[1:], f"hydra.run.dir='{scratch}'", f"hydra.sweep.dir='{scratch}'"
+            )
+        (_train if command == "train" else _evaluate)()
 
 
 @hydra.main(config_path=str(CONF), config_name="config", version_base="1.3")
-def train(settings: DictConfig) -> None:
-    if settings.init is not None:
-        with short_errors():
-            settings = _shaped_like(Path(str(settings.init)).expanduser())
-    _launch("train", TrainConfig, settings)
+def _train(settings: DictConfig) -> float:
+    return _job("train", settings)
 
 
 @hydra.main(config_path=str(CONF), config_name="evaluate", version_base="1.3")
-def evaluate(settings: DictConfig) -> None:
-    _launch("evaluate", EvaluateConfig, settings)
+def _evaluate(settings: DictConfig) -> float:
+    return _job("evaluate", settings)
+
+
+def _resume_run(folder: Path, others: list[str]) -> int:
+    if others:
+        raise InputError(f"resume=DIR continues a run with its own settings; leave out {' '.join(others)}")
+    if not (folder / RUN_CONFIG).exists():
+        raise InputError(f"resume: {folder} is not the folder of a run or sweep; name the one that training printed")
+    if (folder / METRICS).exists():
+        print(f"{folder} is already finished.")
+        return 0
+    sweep = next((parent for parent in folder.parents if (parent / sweeps.ORDER).exists()), None)
+    return run_job("train", read_run_config(folder), folder, sweep)
+
+
+def _job(command: str, settings: DictConfig) -> float:
+    """The validation error, for a sweeper that optimises. In a sweep, a failed job must not stop the others."""
+    hydra_config = HydraConfig.get()
+    out, sweep = Path(hydra_config.runtime.output_dir), None
+    if hydra_config.mode == RunMode.MULTIRUN:
+        sweep = Path(hydra_config.sweep.dir).absolute()
+    try:
+        with short_errors():
+            code = _start(command, settings, out, sweep)
+    except SystemExit as stop:
+        if stop.code != REFUSED:
+            raise
+        code = REFUSED
+    finally:
+        with suppress(OSError):
+            out.rmdir()  # only if the job was refused before it wrote anything
+    if code and not sweep:
+        raise SystemExit(code)
+    return sweeps.finished(out).error("validation") or math.inf
+
+
+def _start(command: str, settings: DictConfig, out: Path, sweep: Path | None) -> int:
+    """A job of a sweep that is resumed or requeued carries on from what its folder holds."""
+    (rank, together), hydra_config = outside_ranks(), HydraConfig.get()
+    number = str(hydra_config.job.num) if sweep else ""
+    if sweep and rank == 0:
+        sweeps.enrol(out, number, [*hydra_config.overrides.task])
+    if (out / METRICS).exists() and not together:  # else the other ranks, which cannot know, would wait
+        return 0
+    if command == "evaluate":
+        return run_job(command, validate(EvaluateConfig, _resolved(settings)), out)
+    if (out / RUN_CONFIG).exists():
+        return run_job(command, read_run_config(out), out, sweep, number)
+    if settings.init is not None:
+        settings = _shaped_like(Path(str(settings.init)).expanduser())
+    values = _resolved(settings)
+    if values["trim"] == "half_window" and isinstance(values["window"], int):
+        values["trim"] = max([values["window"], *sweeps.windows_in(sweep)]) // 2
+    config = validate(TrainConfig, values)
+    if rank == 0:
+        write_run_config(out, config)
+    code = run_job(command, config, out, sweep, number)
+    if code == REFUSED and rank == 0 and not (out / CHECKPOINTS).exists():
+        (out / RUN_CONFIG).unlink()
+    return code
 
 
 def _shaped_like(model: Path) -> DictConfig:
     """The job's settings again, with an earlier model's architecture as the defaults."""
-    spec = read_spec(model)[0]
-    overrides = [f"features={spec.features.name}", f"window={spec.window}"]
-    overrides.append(f"volumes.virtual_camera={spec.virtual_camera}")
-    own = [*HydraConfig.get().overrides.task]
-    chosen = hydra.compose("config", [overrides[0], *own])
-    for group in ("motion", "features", "regressor"):
-        part = getattr(spec, group)
-        if part and chosen[group].name == part.name:
+    spec, own = read_spec(model)[0], [*HydraConfig.get().overrides.task]
+    parts = {group: part for group in ("motion", "features", "regressor") if (part := getattr(spec, group))}
+    overrides = [f"{group}={part.name}" for group, part in parts.items()]
+    chosen = hydra.compose("config", overrides + own)
+    overrides += [f"window={spec.window}", f"volumes.virtual_camera={spec.virtual_camera}"]
+    for group, part in parts.items():
+        if chosen[group].name == part.name or (group == "motion" and chosen[group].name != "labels"):
             overrides += [f"{group}.{key}={json.dumps(value)}" for key, value in part.arguments().items()]
     return hydra.compose("config", overrides + own)
-
-
-def _launch(command: str, kind: type[Settings], settings: DictConfig) -> None:
-    out = Path(HydraConfig.get().runtime.output_dir)
-    try:
-        with short_errors():
-            _require_unused(out, "hydra.sweep.subdir")
-            config = validate(kind, _resolved(settings))
-            code = _run([sys.executable, "-m", "rstv_lightning.cli.job", command, str(out), config.model_dump_json()])
-    finally:
-        with suppress(OSError):
-            out.rmdir()  # only if the job was refused before it wrote anything
-    if code:
-        raise SystemExit(code if code > 0 else 128 - code)
 
 
 def _resolved(settings: DictConfig) -> Any:
@@ -98,17 +133,3 @@ def _resolved(settings: DictConfig) -> Any:
         raise InputError(f"{error.full_key} is needed; add {error.full_key}=DIR") from None
     except OmegaConfBaseException as error:
         raise InputError(f"{error.full_key}: {str(error).splitlines()[0]}") from None
-
-
-def _run(arguments: list[str]) -> int:
-    """Run a job to its end. A request to stop this process stops the job."""
-    with subprocess.Popen(arguments, env=ALLOCATOR | os.environ) as job:
-        previous = signal.signal(signal.SIGTERM, lambda *_: job.terminate())
-        try:
-            return job.wait()
-        except KeyboardInterrupt:
-            job.terminate()
-            job.wait()
-            raise
-        finally:
-            signal.signal(signal.SIGTERM, previous)

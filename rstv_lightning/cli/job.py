@@ -1,18 +1,35 @@
-"""One job's process, outside Hydra. Its arguments are the command, the output folder and the settings as JSON."""
+"""One job's process, outside Hydra. Its one argument is those of `main`, as JSON."""
 
+import json
+import os
+import signal
 import sys
+import threading
+import time
 from pathlib import Path
 
 from rstv_lightning.config import EvaluateConfig, TrainConfig
-from rstv_lightning.errors import short_errors
+from rstv_lightning.errors import exit_on_sigterm, short_errors
+
+GRACE = 10.0  # seconds in which a job that must stop may close its files
 
 
-def main(command: str, out: str, settings: str) -> None:
+def _stop_with_parent() -> None:
+    """The parent holds standard input open. However it ends, even by `kill -9`, no rank of the job trains on."""
+    os.read(0, 1)
+    signal.raise_signal(signal.SIGTERM)
+    time.sleep(GRACE)
+    os._exit(128 + signal.SIGTERM)
+
+
+def main(command: str, out: str, settings: str, sweep: str | None, number: str) -> None:
+    exit_on_sigterm()
+    threading.Thread(target=_stop_with_parent, daemon=True).start()
     with short_errors():
         if command == "train":
             from rstv_lightning.training.job import train
 
-            train(TrainConfig.model_validate_json(settings), Path(out))
+            train(TrainConfig.model_validate_json(settings), Path(out), Path(sweep) if sweep else None, number)
         else:
             from rstv_lightning.evaluation.saved_model import evaluate
 
@@ -20,4 +37,4 @@ def main(command: str, out: str, settings: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(**json.loads(sys.argv[1]))

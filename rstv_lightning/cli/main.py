@@ -1,12 +1,15 @@
-"""The `rstv` command."""
+"""The `rstv` command. Each subcommand is a module, imported only when it is used, so that `--help` answers at once."""
 
 import argparse
 import sys
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from rstv_lightning.errors import short_errors
 
-FORMATS = ("npz", "mp4")
+FORMATS = ("npz", "csv", "trc", "bvh", "mp4")
+LAYOUTS = ("folder", "h36m", "humaneva1", "humaneva2", "kth_football", "mpi_inf_3dhp")
 
 
 def _box(text: str) -> list[float]:
@@ -21,7 +24,43 @@ def _formats(text: str) -> list[str]:
     names = [name.strip().lower() for name in text.split(",")]
     if not set(names) <= set(FORMATS):
         raise argparse.ArgumentTypeError(f"'{text}' is not a list from {','.join(FORMATS)}")
-    return names
+    return [name for name in FORMATS if name in names]
+
+
+def _add_predict(commands: Any) -> None:
+    add = commands.add_parser("predict", help="write the poses in videos").add_argument
+    add("model", type=Path, help="a run's model/ folder")
+    add("videos", type=Path, nargs="+", metavar="video", help="a video file, or a folder of numbered pictures")
+    add("--out", type=Path, default=Path("predictions"), metavar="DIR", help="default: %(default)s")
+    add("--format", type=_formats, default="npz,mp4", help=f"any of {','.join(FORMATS)}; default: %(default)s")
+    add("--box", type=_box, metavar="X,Y,W,H", help="a rough box around the person in the first frame, in pixels")
+    add("--detector", default="scan", metavar="NAME", help="finds the person: scan, or such as facebook/detr-resnet-50")
+    add("--calibration", type=Path, metavar="FILE", help="an Anipose or Pose2Sim TOML file")
+    add("--camera", metavar="NAME", help="which of the calibration's cameras took the videos")
+    add("--up", metavar="AXIS", help="the calibration's up axis; default: the training data's")
+    add("--units", help="the calibration's: mm, cm or m; default: the training data's")
+    add("--height", type=float, metavar="MM", help="the person's standing height, which sets their size")
+    add("--fps", type=float, help="frames a second of a folder of pictures; default: the model's")
+    add("--device", help="such as cpu or cuda:0; default: a GPU when there is one")
+
+
+def _add_check(commands: Any) -> None:
+    add = commands.add_parser("check", help="list a dataset's problems, and draw its labels").add_argument
+    add("dataset", type=Path)
+    add("--layout", choices=LAYOUTS, default="folder")
+    add("--out", type=Path, metavar="DIR", help="for the pictures; default: outputs/DATE/TIME")
+
+
+def _add_calibrate(commands: Any) -> None:
+    add = commands.add_parser("calibrate", help="fit a camera and a time offset to clicked points").add_argument
+    add("video", type=Path)
+    add("poses", type=Path, help="the 3D points: .npz, .trc, .c3d or .csv")
+    add("points", type=Path, help="a CSV file with the columns frame, joint, u and v")
+    add("--out", type=Path, default=Path("calibration.toml"), metavar="FILE", help="default: %(default)s")
+    add("--camera", metavar="NAME", help="its name in the file; default: the video's")
+    add("--units", default="mm", help="to write the calibration in; default: %(default)s")
+    add("--pose-units", metavar="UNITS", help="of a pose file that states none")
+    add("--fps", type=float, help="frames a second of a folder of pictures")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -29,35 +68,23 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("train", help="train, save and score a model; takes Hydra overrides")
     commands.add_parser("evaluate", help="score a saved model: model=DIR; takes Hydra overrides")
-    predict = commands.add_parser("predict", help="write the poses in videos")
-    predict.add_argument("model", type=Path, help="a run's model/ folder")
-    predict.add_argument("videos", type=Path, nargs="+", metavar="video")
-    predict.add_argument(
-        "--box",
-        type=_box,
-        required=True,
-        metavar="X,Y,W,H",
-        help="a rough box around the person in the first frame: left, top, width and height in pixels",
-    )
-    predict.add_argument("--out", type=Path, default=Path("predictions"), metavar="DIR", help="default: %(default)s")
-    predict.add_argument("--format", type=_formats, default=",".join(FORMATS), help="default: %(default)s")
-    predict.add_argument("--calibration", type=Path, metavar="FILE", help="an Anipose or Pose2Sim TOML file")
-    predict.add_argument("--camera", metavar="NAME", help="which of the calibration's cameras took the videos")
-    predict.add_argument("--up", metavar="AXIS", help="the calibration's up axis; default: the training data's")
-    predict.add_argument("--units", help="the calibration's: mm, cm or m; default: the training data's")
-    predict.add_argument(
-        "--height", type=float, metavar="MM", help="the person's standing height, which sets their size"
-    )
-    predict.add_argument("--device", help="such as cpu or cuda:0; default: a GPU when there is one")
+    _add_predict(commands)
+    _add_check(commands)
+    _add_calibrate(commands)
+    export = commands.add_parser("export", help="write a model's networks as ONNX")
+    export.add_argument("model", type=Path, help="a run's model/ folder")
+    export.add_argument("out", type=Path, help="a new folder")
+    cache = commands.add_parser("cache", help="show where the cache is and how large, or clear it")
+    cache.add_argument("--dir", type=Path, help="default: $RSTV_CACHE_DIR, or your user's cache folder")
+    cache.add_argument("--clear", action="store_true", help="delete every entry; do so when no run is using them")
     return parser
 
 
 def main() -> None:
     if sys.argv[1:2] in (["train"], ["evaluate"]):
-        from rstv_lightning.cli import hydra_apps
+        from rstv_lightning.cli.hydra_apps import run
 
-        getattr(hydra_apps, sys.argv.pop(1))()
-        return
+        return run(sys.argv.pop(1))
     words = sys.argv[1:]
     # argparse would take a value such as -5,0,80,200 or -y for another option.
     for option in ("--box", "--up"):
@@ -66,6 +93,4 @@ def main() -> None:
             words[at : at + 2] = [f"{option}={words[at + 1]}"]
     arguments = _parser().parse_args(words)
     with short_errors():
-        from rstv_lightning.cli.predict import predict
-
-        predict(arguments)
+        import_module(f"{__package__}.{arguments.command}").run(arguments)

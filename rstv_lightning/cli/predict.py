@@ -1,49 +1,104 @@
 """`rstv predict`."""
 
+import sys
+import warnings
 from argparse import Namespace
 from pathlib import Path
 
-from rstv_lightning.errors import InputError
+from rstv_lightning.assembly import size_for
+from rstv_lightning.errors import DamagedVideoWarning, InputError
 from rstv_lightning.estimator import PoseEstimator
-from rstv_lightning.io.files import refuse_inside_dataset, require_file
+from rstv_lightning.io.calibration import read_camera
+from rstv_lightning.io.files import refuse_inside_dataset
+from rstv_lightning.io.predictions import Prediction
 from rstv_lightning.io.units import axis_vector
 from rstv_lightning.io.video import read_frames
+from rstv_lightning.reports.exports import World, write_csv, write_trc
 from rstv_lightning.reports.overlay import write_overlay
 
 
-def predict(arguments: Namespace) -> None:
-    targets = _targets(arguments.videos, arguments.out, arguments.format)
+def run(arguments: Namespace) -> None:
+    refuse_inside_dataset(arguments.out, "--out")
     model = PoseEstimator.load(arguments.model, arguments.device)
-    up = axis_vector(arguments.up or (model.spec.up if arguments.calibration else "-y"), "--up")
-    lens = arguments.calibration, arguments.camera
-    for video, files in zip(arguments.videos, targets, strict=True):
-        prediction = model.predict(
-            video, arguments.box, *lens, height=arguments.height, units=arguments.units, up=arguments.up
+    # What is wrong for every video is said once.
+    model.follow(None, arguments.detector)
+    size_for(model.spec, arguments.height)
+    axis_vector(arguments.up or "z", "--up")
+    if arguments.calibration:
+        read_camera(arguments.calibration, arguments.camera, arguments.units or model.spec.calibration_units)
+    failures = 0
+    for video, stem in _stems(arguments.videos).items():
+        try:
+            _predict(model, video, stem, arguments)
+        except InputError as error:
+            print(f"error: {error}", file=sys.stderr)
+            failures += 1
+    if not arguments.calibration and failures < len(arguments.videos):
+        print(
+            f"Without --calibration, positions are measured from the camera, which is assumed to be level, with a "
+            f"focal length of {model.spec.relative_focal:.2f} times the picture's longer side."
         )
-        if "npz" in files:
-            prediction.save(files["npz"])
-        if "mp4" in files:
-            camera = model.camera(video, next(read_frames(video)).size, *lens, arguments.units)
-            write_overlay(files["mp4"], video, prediction, model.skeleton, camera, up)
-        written = ", ".join(map(str, files.values()))
-        print(f"{video}: tracked {prediction.tracked.sum()} of {len(prediction.tracked)} frames; wrote {written}")
-    if not arguments.calibration:
-        focal = model.spec.relative_focal
-        print(f"Without --calibration, root assumes a focal length of {focal:.2f} times the picture's longer side.")
+    if failures:
+        raise SystemExit(2)
 
 
-def _targets(videos: list[Path], out: Path, formats: list[str]) -> list[dict[str, Path]]:
-    """Each video's output files, none of which exists yet."""
-    refuse_inside_dataset(out, "--out")
-    targets = []
-    stems: dict[str, Path] = {}
-    for video in videos:
-        require_file(video, "video")
-        if video.stem.lower() in stems:
-            raise InputError(f"{stems[video.stem.lower()]} and {video} share a name; predict each with its own --out")
-        stems[video.stem.lower()] = video
-        targets.append({kind: out / f"{video.stem}.{kind}" for kind in formats})
-        for path in targets[-1].values():
-            if path.exists():
-                raise InputError(f"{path} already exists; choose another --out, or remove it")
-    return targets
+def _stems(videos: list[Path]) -> dict[Path, str]:
+    """The name of each video's files. Later videos with a stem that is taken get a number."""
+    own = {video: video.resolve().name if video.is_dir() else video.stem for video in videos}
+    stems: dict[Path, str] = {}
+    for video, stem in own.items():
+        taken, number = {name.casefold() for name in stems.values()}, 1
+        while stem.casefold() in taken or (number > 1 and stem.casefold() in map(str.casefold, own.values())):
+            number += 1
+            stem = f"{own[video]}-{number}"
+        stems[video] = stem
+    return stems
+
+
+def _predict(model: PoseEstimator, video: Path, stem: str, arguments: Namespace) -> None:
+    files = {kind: arguments.out / f"{stem}.{kind}" for kind in arguments.format}
+    for path in filter(Path.exists, files.values()):
+        raise InputError(f"{path} already exists; choose another --out, or remove it")
+    lens, fps = (arguments.calibration, arguments.camera), arguments.fps or model.spec.frame_rate
+    options = {name: getattr(arguments, name) for name in ("height", "units", "up", "detector", "fps")}
+    with warnings.catch_warnings(record=True) as notices:
+        warnings.simplefilter("always", DamagedVideoWarning)
+        prediction = model.predict(video, arguments.box, *lens, **options)
+    for notice in notices:
+        print(f"warning: {notice.message}", file=sys.stderr)
+    if video.is_dir() and not arguments.fps:
+        print(f"{video}: without --fps, its pictures are taken to be {fps:g} a second")
+
+    camera = model.camera(video, next(read_frames(video, fps, print)).size, *lens, arguments.units)
+    world = World(
+        camera, arguments.up or (model.spec.up if arguments.calibration else "-y"), bool(arguments.calibration)
+    )
+    written = [path for kind, path in files.items() if kind != "bvh"]
+    if "npz" in files:
+        prediction.save(files["npz"])
+    if "csv" in files:
+        write_csv(files["csv"], prediction, world)
+    if "trc" in files:
+        write_trc(files["trc"], prediction, world, fps)
+    if "bvh" in files:
+        written += _write_bvh_files(files["bvh"], prediction, model, world)
+    if "mp4" in files:
+        write_overlay(files["mp4"], read_frames(video, fps, lambda damage: None), prediction, model.skeleton, world)
+    found, count = prediction.tracked.sum(), len(prediction.tracked)
+    lost = "" if found == count else f" (the person was lost, or absent, in the other {count - found})"
+    print(f"{video}: tracked {found} of {count} frames{lost}; wrote {', '.join(map(str, written)) or 'nothing'}")
+
+
+def _write_bvh_files(path: Path, prediction: Prediction, model: PoseEstimator, world: World) -> list[Path]:
+    """BVH cannot hold a gap, so each unbroken run is a file, and the longest has the plain name."""
+    from rstv_lightning.reports.bvh import write_bvh  # SciPy is slow to import
+
+    runs = sorted(prediction.runs(), key=lambda run: run.start - run.stop)
+    paths = [path.with_suffix(f".frames-{run.start}-{run.stop - 1}.bvh") if i else path for i, run in enumerate(runs)]
+    for taken in filter(Path.exists, paths):
+        raise InputError(f"{taken} already exists; choose another --out, or remove it")
+    for target, rows in zip(paths, map(prediction.at, runs), strict=True):
+        write_bvh(target, world.joints_y_up(rows), rows.time, model.skeleton, model.spec.frame_rate)
+    if runs and not prediction.tracked.all():
+        print(f"{path} holds frames {runs[0].start} to {runs[0].stop - 1}, the longest stretch that was tracked")
+    return paths

@@ -1,41 +1,29 @@
 """What every reader yields, so that nothing downstream knows which dataset it has."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 import torch
 from jaxtyping import Bool, Float
 from torch import Tensor
 
+from rstv_lightning.errors import InputError
 from rstv_lightning.geometry.camera import Camera
 from rstv_lightning.geometry.skeleton import Skeleton
-from rstv_lightning.io.video import Frame, read_frames
+from rstv_lightning.io.frames import Frame
+from rstv_lightning.io.video import read_frames
 
 SPLITS = ("train", "val", "test")
-
-
-class VideoFacts(NamedTuple):
-    size: tuple[int, int]  # width and height as displayed
-    times: Float[Tensor, " N"]  # seconds
-
-
-def scan_video(path: Path) -> VideoFacts:
-    """Decode a whole video, which is the only way to be sure of its timestamps and that it is sound."""
-    sizes, times = zip(*((frame.size, frame.time) for frame in read_frames(path)), strict=True)
-    return VideoFacts(sizes[0], torch.tensor(times, dtype=torch.float64))
-
-
-Scanner = Callable[[Sequence[Path]], Sequence[VideoFacts]]
 
 
 @dataclass(frozen=True)
 class Clip:
     """Consecutive frames of one video, with their labels."""
 
-    video: Path
+    video: Path  # a file, or a folder of pictures
     start: int  # the first frame's number in the video
     times: Float[Tensor, " N"]  # seconds of video time
     joints: Float[Tensor, "N J 3"]  # mm in the camera's frame; NaN where missing
@@ -43,12 +31,21 @@ class Clip:
     split: str
     subject: str = ""
     action: str = ""
+    camera_name: str = ""
+    fps: float | None = None  # of a folder of pictures
 
     def __len__(self) -> int:
         return len(self.times)
 
     def frames(self) -> Iterator[Frame]:
-        return islice(read_frames(self.video), self.start, self.start + len(self))
+        return islice(read_frames(self.video, self.fps), self.start, self.start + len(self))
+
+    def identity(self) -> Any:
+        """All that `frames` depends on, for a cache key."""
+        return self.video, self.fps, self.start, len(self)
+
+    def video_bytes(self) -> int:
+        return sum(path.stat().st_size for path in (self.video.iterdir() if self.video.is_dir() else [self.video]))
 
     def part(self, first: int, end: int) -> "Clip":
         return replace(self, start=self.start + first, times=self.times[first:end], joints=self.joints[first:end])
@@ -64,8 +61,21 @@ class Clip:
 class Dataset:
     skeleton: Skeleton
     clips: list[Clip]
-    calibration_units: str
-    up: str  # the calibration's signed up axis
+    calibration_units: str = "mm"
+    up: str = "z"  # the calibration's signed up axis
+    metric: bool = True  # False where the labels' unit is unknown, and lengths are only about mm
+    pck_joints: tuple[str, ...] | None = None  # where a benchmark scores PCK and AUC on only some
 
     def split(self, name: str) -> list[Clip]:
         return [clip for clip in self.clips if clip.split == name]
+
+    def with_skeleton(self, skeleton: Skeleton) -> "Dataset":
+        """Exactly that skeleton's joints, in its order."""
+        if absent := [name for name in skeleton.names if name not in self.skeleton.names]:
+            raise InputError(
+                f"the data's skeleton lacks the model's joints {', '.join(absent)}; add them to dataset.yaml"
+            )
+        order = [self.skeleton.names.index(name) for name in skeleton.names]
+        if order[skeleton.root] != self.skeleton.root:
+            raise InputError(f"the model's root is '{skeleton.names[skeleton.root]}'; make it the root in dataset.yaml")
+        return replace(self, skeleton=skeleton, clips=[replace(c, joints=c.joints[:, order]) for c in self.clips])

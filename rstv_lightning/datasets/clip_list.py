@@ -6,11 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rstv_lightning.datasets.clip import SPLITS
+from rstv_lightning.datasets.takes import Problems
 from rstv_lightning.errors import InputError
-from rstv_lightning.io.tables import Table, read_table
+from rstv_lightning.io.tables import Table, read_table, split_heading
+from rstv_lightning.io.video import checked_rate
 
 REQUIRED = ("video", "poses", "calibration", "camera", "split")
-OPTIONAL = ("subject", "action", "start", "end", "offset")
+OPTIONAL = ("subject", "action", "start", "end", "offset", "fps")
+UNITS = {"start": ("frame", "frames"), "end": ("frame", "frames"), "offset": ("s", "seconds"), "fps": ("hz",)}
 
 
 @dataclass(frozen=True)
@@ -26,23 +29,26 @@ class ClipRow:
     start: int
     end: int | None
     offset: float  # seconds added to video time to get pose time
+    fps: float | None
 
 
-def read_clip_list(path: Path) -> list[ClipRow]:
-    """Columns that mean nothing here, such as a lab's own notes, are passed over."""
+def read_clip_list(path: Path, problems: Problems) -> list[ClipRow]:
+    """The sound rows. Columns that mean nothing here, such as a lab's own notes, are passed over."""
     table = read_table(path, "clip list", REQUIRED)
-    header = [name.lower() for name in table.header]
-    for name in REQUIRED + OPTIONAL:
-        if header.count(name) > 1:
-            raise InputError(f"{path} has the column {name} twice; remove one")
+    table.require_no_spare_cells()
+    columns = {name: table.column(name) for name in REQUIRED + OPTIONAL if name in table.names}
+    for name, column in columns.items():
+        if split_heading(table.header[column])[1] not in (None, *UNITS.get(name, ())):
+            raise InputError(
+                f"{path} has the heading '{table.header[column]}'; start and end are frames, offset seconds"
+            )
     if not table.rows:
         raise InputError(f"{path} lists no clips")
     rows = []
     for line, cells in table.rows.items():
-        if any(cells[len(header) :]):
-            raise InputError(f"{path}, line {line}: more cells than columns; quote any value that holds the separator")
-        named = dict.fromkeys(REQUIRED + OPTIONAL, "") | dict(zip(header, cells, strict=False))
-        rows.append(_parse(table, line, named))
+        named = {name: cells[column] for name, column in columns.items() if column < len(cells)}
+        with problems.noted():
+            rows.append(_parse(table, line, dict.fromkeys(REQUIRED + OPTIONAL, "") | named))
     return rows
 
 
@@ -78,4 +84,5 @@ def _parse(table: Table, line: int, cells: dict[str, str]) -> ClipRow:
         start=frame("start") or 0,
         end=frame("end"),
         offset=offset,
+        fps=checked_rate(table.number(cells["fps"], line, "fps"), where) if cells["fps"] else None,
     )

@@ -54,8 +54,7 @@ class Description:
         """The skeleton's joints in the calibration's world frame, mm."""
 
         def point(name: str) -> Tensor:
-            matches = [i for i, known in enumerate(recording.names) if known == name]
-            matches = matches or [i for i, known in enumerate(recording.names) if known.lower() == name.lower()]
+            matches = recording.named(name)
             if len(matches) != 1:
                 raise InputError(
                     f"the joint '{name}' of dataset.yaml is {'named twice in' if matches else 'absent from'} {source}, "

@@ -1,19 +1,26 @@
 """The protocol: labels give the score and one seeded rough box for each clip, and nothing else."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
-from jaxtyping import Bool, Float
-from torch import Tensor
 from torchvision.ops import box_convert, clip_boxes_to_image
 
+from rstv_lightning.cache import Cache, fingerprint
+from rstv_lightning.config import Protocol
 from rstv_lightning.datasets.clip import Clip, Dataset
 from rstv_lightning.datasets.label_boxes import LabelBoxes
+from rstv_lightning.errors import InputError
 from rstv_lightning.estimator import PoseEstimator
-from rstv_lightning.evaluation.scores import PoseScores, number, tracker_scores
-from rstv_lightning.parallel import parallel_map
+from rstv_lightning.evaluation.observations import recorded, replayed
+from rstv_lightning.evaluation.scores import Outcome, breakdown
+from rstv_lightning.io.predictions import Prediction
+from rstv_lightning.motion.detectors import SCAN
+from rstv_lightning.motion.track import Locator
+from rstv_lightning.ranks import shared_map
+from rstv_lightning.run_folder import PREDICTIONS
 from rstv_lightning.seeds import generator_for
 
 PADDING = 0.07  # around the joints, as a share of their longer extent
@@ -31,69 +38,90 @@ def rough_box(clip: Clip, row: int, seed: int) -> list[int]:
     return box_convert(corners.round(), "xyxy", "xywh").int().tolist()
 
 
+class Evaluation(NamedTuple):
+    metrics: dict[str, Any]  # the content of `metrics.json`
+    outcomes: list[Outcome]  # for each clip of the split
+
+
 @dataclass(frozen=True)
-class _Outcome:
-    predicted: Float[Tensor, "N J 3"]  # the mean training pose where the person was lost
-    truth: Float[Tensor, "N J 3"]
-    tracked: Bool[Tensor, " labelled"]
-    boxes: Float[Tensor, "2 in_view 3"]  # tracked and true
-    record: dict[str, Any]
+class Scoring:
+    """With a `cache`, each clip's boxes and per-frame features are kept, so that a sweep finds them once."""
 
+    model: PoseEstimator
+    dataset: Dataset
+    protocol: Protocol
+    cache: Cache | None = None
+    label_boxes: bool = False
 
-def evaluate_clips(
-    model: PoseEstimator, dataset: Dataset, split: str, seed: int, label_boxes: bool = False, out: Path | None = None
-) -> dict[str, Any]:
-    """The content of `metrics.json`. Each clip's predictions go into `out`, if it is given."""
-    clips, skeleton, mean_pose = dataset.split(split), model.skeleton, model.mean_pose.cpu()
-    boxes = LabelBoxes(skeleton, model.spec.bone_lengths, model.spec.span)
-    label_boxes = label_boxes or model.tracker is None
+    def evaluate(self, split: str, out: Path | None = None) -> Evaluation:
+        """Predictions are written into the run's folder `out`, if it is given."""
+        clips, model = self.dataset.split(split), self.model
+        observer = fingerprint(
+            model.features.identity(), model.tracker and model.tracker.state_dict(), self._settings()
+        )
+        score = partial(self._score, clips, observer, out)
+        outcomes = shared_map(score, range(len(clips)), f"Scoring {split} clips")
+        protocol = {
+            "split": split,
+            "boxes": "labels" if self._from_labels else "tracked",
+            "start": self.protocol.detector or "rough label box",
+            "trim": self.protocol.trim,
+            "units": "mm" if self.dataset.metric else "nominal",
+            "seed": self.protocol.seed,
+            "window": model.spec.window,
+            "frame_rate": model.spec.frame_rate,
+            "clips": [outcome.record for outcome in outcomes],
+        }
+        figures = breakdown(clips, outcomes, self.dataset, model.mean_pose.cpu())
+        return Evaluation(figures | {"protocol": protocol}, outcomes)
 
-    def run(index: int) -> _Outcome:
-        clip = clips[index]
-        in_view, true = clip.in_view(skeleton.root), boxes.of(clip)
-        first = int(in_view.nonzero()[0])
-        start, given = rough_box(clip, first, seed), iter(true[first:])
-        locate = (lambda frame: next(given)) if label_boxes else model.follow(start)
-        prediction = model.predict_frames(clip.part(first, len(clip)).frames(), locate, clip.camera, dataset.up)
-        record: dict[str, Any] = {"video": str(clip.video), "start": clip.start + first}
-        record["box"] = None if label_boxes else start
+    @property
+    def _from_labels(self) -> bool:
+        return self.label_boxes or self.model.tracker is None
+
+    def _settings(self) -> Any:
+        spec = self.model.spec
+        return spec.motion and spec.motion.model_dump(), spec.frame_rate, self.protocol.detector, self.model.device.type
+
+    def _score(self, clips: list[Clip], observer: str, out: Path | None, index: int) -> Outcome:
+        clip, model, skeleton, trim = clips[index], self.model, self.model.skeleton, self.protocol.trim
+        in_view = clip.in_view(skeleton.root)
+        true, first, start = torch.full((len(clip), 3), torch.nan), 0, None
+        if in_view.any():
+            true = LabelBoxes(skeleton, model.spec.bone_lengths, model.spec.span).of(clip)
+            if self._from_labels or not self.protocol.detector:
+                first = int(in_view.nonzero()[0])
+                start = None if self._from_labels else rough_box(clip, first, self.protocol.seed)
+        elif self._from_labels:
+            raise InputError(f"{clip.video} has no labels to take boxes from; use a model that has a tracker")
+        given = iter(map(tuple, true[first:].tolist()))
+        locate = (
+            (lambda frame: next(given)) if self._from_labels else model.follow(start, self.protocol.detector or SCAN)
+        )
+        prediction = self._predict(
+            clip.part(first, len(clip)), locate, [observer, true if self._from_labels else start]
+        )
+
+        record: dict[str, Any] = {"video": str(clip.video), "start": clip.start + first, "box": start}
         if out:
-            record["predictions"] = f"{out.name}/{index:03d}-{clip.video.stem}.npz"
-            prediction.save(out.parent / record["predictions"])
+            record["predictions"] = f"{PREDICTIONS}/{index:03d}-{clip.video.stem}.npz"
+            prediction.save(out / record["predictions"])
         joints, rectangles = (
             torch.cat([torch.full((first, *rows.shape[1:]), torch.nan), torch.from_numpy(rows)])
             for rows in (prediction.joints, prediction.boxes)
         )
-        found, truth = box_convert(rectangles, "xywh", "cxcywh")[:, :3], skeleton.relative(clip.joints)
-        tracked, labelled = found[:, 0].isfinite(), truth[:, skeleton.root, 0].isfinite()
-        predicted = joints.where(tracked[:, None, None], mean_pose)
-        return _Outcome(predicted, truth, tracked[labelled], torch.stack([found, true])[:, in_view], record)
+        found = torch.cat([rectangles[:, :2] + rectangles[:, 2:] / 2, rectangles[:, 2:3]], dim=1)
+        tracked, truth = found[:, 0].isfinite(), skeleton.relative(clip.joints)
+        truth[:trim] = truth[max(len(clip) - trim, 0) :] = torch.nan
+        predicted = joints.where(tracked[:, None, None], model.mean_pose.cpu())
+        return Outcome(predicted, truth, tracked, torch.stack([found, true])[:, in_view], record)
 
-    outcomes = parallel_map(run, range(len(clips)), f"Scoring {split} clips")
-    by_action: dict[str, list[_Outcome]] = {}
-    for clip, outcome in zip(clips, outcomes, strict=True):
-        by_action.setdefault(clip.action or "unnamed", []).append(outcome)
-    figures, per_joint = _figures(outcomes)
-    return figures | {
-        "mean_pose_mpjpe": number(torch.cat([(mean_pose - o.truth).norm(dim=-1) for o in outcomes]).nanmean()),
-        "tracker": tracker_scores(*torch.cat([outcome.boxes for outcome in outcomes], dim=1)),
-        "per_action": {action: _figures(own)[0] for action, own in sorted(by_action.items())},
-        "per_joint": dict(zip(skeleton.names, map(number, per_joint), strict=True)),
-        "protocol": {
-            "split": split,
-            "boxes": "labels" if label_boxes else "tracked",
-            "seed": seed,
-            "window": model.spec.window,
-            "frame_rate": model.spec.frame_rate,
-            "clips": [outcome.record for outcome in outcomes],
-        },
-    }
-
-
-def _figures(outcomes: list[_Outcome]) -> tuple[dict[str, Any], Float[Tensor, " J"]]:
-    scores = PoseScores(outcomes[0].truth.shape[1])
-    for outcome in outcomes:
-        scores.update(outcome.predicted, outcome.truth)
-    tracked = torch.cat([outcome.tracked for outcome in outcomes])
-    figures = {name: number(value) for name, value in scores.compute().items()}
-    return figures | {"frames": len(tracked), "coverage": number(tracked.double().mean())}, scores.per_joint()
+    def _predict(self, clip: Clip, locate: Locator, sources: Any) -> Prediction:
+        assembly, pipeline = self.model.assembly(clip.camera, self.dataset.up), self.model.pipeline()
+        if self.cache is None or self.model.spec.stabilised:  # whose per-frame features are whole pictures
+            return self.model.predict_frames(clip.frames(), locate, assembly)
+        observations = self.cache.entry(
+            "observations", fingerprint(clip.identity(), sources), partial(recorded, pipeline, clip.frames(), locate)
+        )
+        observed, timeline = replayed(observations)
+        return Prediction.joined(assembly.rows(pipeline.regress(observed), timeline))

@@ -10,6 +10,7 @@ from torch.nn.functional import interpolate, pad
 from rstv_lightning.features.backbones import SMALL, SmallBackbone, TimmBackbone
 from rstv_lightning.geometry.skeleton import Skeleton
 from rstv_lightning.layers import Halving, convolution
+from rstv_lightning.motion.crops import unit_square
 
 IMAGENET_MEAN, IMAGENET_SPREAD = 0.45, 0.225
 UNIT = 0.1  # crop sides for each unit that the head puts out
@@ -51,8 +52,7 @@ class Encoder(nn.Module):
             merged = grid + interpolate(merged, grid.shape[-2:])
             merged = merged + refine(merged)
         votes = self.output(merged).float().flatten(2).unflatten(1, (-1, self.per_joint))
-        steps = (torch.arange(merged.shape[-1], device=crops.device) + 0.5) / merged.shape[-1] - 0.5
-        centres = torch.stack(torch.meshgrid(steps, steps, indexing="xy")).flatten(1)
+        centres = unit_square(merged.shape[-1], crops.device).view(-1, 2).T
         log_heat = votes[:, :, 0].log_softmax(-1)
         heat = log_heat.exp()
         points = (heat[:, :, None] * (pad(centres, (0, 0, 0, 1)) + UNIT * votes[:, :, 1:4])).sum(-1)
@@ -69,8 +69,9 @@ class Encoder(nn.Module):
         features = (encode(crops) + self.mirrored(encode(crops.flip(-1)))) / 2 if self.both_ways else encode(crops)
         return features.unflatten(0, runs.shape[:2])
 
-    def per_window(self, frames: Float[Tensor, "B T J 4"]) -> Float[Tensor, "B T J 4"]:
-        return frames.float()
+    def per_window(self, frames: Float[Tensor, "B T J 4"], both_ways: bool = False) -> Float[Tensor, "B T J 4"]:
+        """With `both_ways`, B more rows follow, for the mirrored windows."""
+        return torch.cat([frames, self.mirrored(frames)]) if both_ways else frames
 
     def identity(self) -> Any:
         """All that `per_frame` depends on."""

@@ -5,6 +5,7 @@ at the level where the training data has it.
 """
 
 from bisect import insort
+from collections import deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -40,20 +41,27 @@ def measure_stance(joint_levels: Float[Tensor, "N J"], sizes: Float[Tensor, " N"
     return Stance(upright + foot, foot) if -0.03 * upright < foot < 0.12 * upright else Stance(upright, None)
 
 
-def size_from_floor(
-    joints: Float[Tensor, "N J 3"], camera: Camera, up: Sequence[float], stance: Stance
-) -> Float[Tensor, " N"]:
-    """The factor for each frame's joints, in the camera's frame, from that frame and earlier ones. 1 if unknown."""
-    lens = float(levels(torch.zeros(3), camera, up))
-    if stance.foot_level is None or lens - stance.foot_level < stance.height / 4:  # the floor is seen edge on
-        return torch.ones(len(joints))
-    each = ((lens - stance.foot_level) / (lens - levels(joints, camera, up).amin(1))).tolist()
-    recent: list[float] = []
-    sizes = []
-    for row, size in enumerate(each):
-        insort(recent, size)
-        if row >= MEMORY:
-            recent.remove(each[row - MEMORY])
-        settled = recent[int(CONTACT * len(recent))]
-        sizes.append(settled if PLAUSIBLE[0] < settled < PLAUSIBLE[1] else 1.0)
-    return torch.tensor(sizes)
+class FloorSize:
+    """Called with consecutive frames' joints in the camera's frame, it gives the factor for each; 1 if unknown."""
+
+    def __init__(self, camera: Camera, up: Sequence[float], stance: Stance) -> None:
+        self.camera, self.up, self.stance = camera, up, stance
+        self.lens = float(levels(torch.zeros(3), camera, up))
+        self.recent: deque[float] = deque()
+        self.ranked: list[float] = []
+
+    def __call__(self, joints: Float[Tensor, "N J 3"]) -> Float[Tensor, " N"]:
+        height, foot_level = self.stance
+        if foot_level is None or self.lens - foot_level < height / 4:  # the floor is seen edge on
+            return torch.ones(len(joints))
+        each = (self.lens - foot_level) / (self.lens - levels(joints, self.camera, self.up).amin(1))
+        return torch.tensor([self._settled(size) for size in each.tolist()])
+
+    def _settled(self, size: float) -> float:
+        """From this frame's size and those of earlier ones."""
+        self.recent.append(size)
+        insort(self.ranked, size)
+        if len(self.recent) > MEMORY:
+            self.ranked.remove(self.recent.popleft())
+        settled = self.ranked[int(CONTACT * len(self.ranked))]
+        return settled if PLAUSIBLE[0] < settled < PLAUSIBLE[1] else 1.0

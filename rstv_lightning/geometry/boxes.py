@@ -10,6 +10,8 @@ from torch import Tensor
 
 from rstv_lightning.geometry.camera import Camera
 
+Box = tuple[float, float, float]  # a single box, as plain numbers
+
 
 def box_around(root: Float[Tensor, "N 3"], span: float, camera: Camera) -> Float[Tensor, "N 3"]:
     """Boxes for roots in the camera's frame. `root` and `span` are in mm."""

@@ -46,3 +46,9 @@ def pck(errors: Errors) -> Errors:
 def auc(errors: Errors) -> Errors:
     """PCK averaged over the thresholds 0, 5, ... 150 mm."""
     return (errors[..., None] < AUC_THRESHOLDS.to(errors)).to(errors).mean(-1) + 0 * errors
+
+
+def pcp(predicted: Float[Tensor, "N 2 3"], truth: Float[Tensor, "N 2 3"]) -> Float[Tensor, " N"]:
+    """3D PCP of one part, from its two ends: 1 where their mean error is at most half its length, else 0."""
+    error = position_error(predicted, truth).mean(1)
+    return (error <= (truth[:, 0] - truth[:, 1]).norm(dim=-1) / 2) + 0 * error

@@ -1,12 +1,13 @@
 """A skeleton is data: joint names, their parents and the left-right pairs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import torch
 from jaxtyping import Float
 from torch import Tensor
 
 from rstv_lightning.errors import InputError
+from rstv_lightning.limits import MAX_JOINTS
 
 
 class Skeleton:
@@ -32,6 +33,16 @@ class Skeleton:
         """The joints, measured from the root."""
         return joints - joints[..., self.root, None, :]
 
+    def restricted(self, names: Collection[str]) -> "Skeleton":
+        """Only these joints, which include the root. Each hangs from its nearest ancestor among them."""
+
+        def ancestor(name: str) -> str | None:
+            parent = self.joints[name]
+            return parent if parent is None or parent in names else ancestor(parent)
+
+        pairs = [pair for pair in self.mirror if set(pair) <= set(names)]
+        return Skeleton({name: ancestor(name) for name in self.names if name in names}, pairs)
+
     def mirrored(self, joints: Float[Tensor, "*N J D"]) -> Float[Tensor, "*N J D"]:
         """The pose that a left-right flipped picture shows: x negated, and each pair exchanged."""
         swapped = joints[..., self.opposite, :]
@@ -39,6 +50,8 @@ class Skeleton:
 
 
 def _check_tree(joints: Mapping[str, str | None]) -> None:
+    if len(joints) > MAX_JOINTS:
+        raise InputError(f"skeleton.joints has {len(joints)} joints; the limit is {MAX_JOINTS}")
     roots = [name for name, parent in joints.items() if parent is None]
     if len(roots) != 1 or len(joints) < 2:
         raise InputError(

@@ -11,7 +11,7 @@ from pydantic import BaseModel, FiniteFloat, PositiveInt, ValidationError
 
 from rstv_lightning.errors import InputError, list_faults
 from rstv_lightning.geometry.camera import Camera
-from rstv_lightning.io.files import read_text
+from rstv_lightning.io.files import read_text, write_text
 from rstv_lightning.io.units import millimetres_per
 
 Vector = tuple[FiniteFloat, FiniteFloat, FiniteFloat]
@@ -57,9 +57,8 @@ def read_camera(path: Path, name: str | None, units: str) -> Camera:
     return Camera(entry.size, matrix, distortion, rotation, translation * millimetres_per(units, where), entry.fisheye)
 
 
-def write_cameras(path: Path, cameras: Mapping[str, Camera]) -> None:
-    """Write a calibration in mm."""
-    lines = []
+def write_cameras(path: Path, cameras: Mapping[str, Camera], units: str = "mm", note: str = "") -> None:
+    lines = [f"# {line}" for line in note.splitlines()]
     for index, (name, camera) in enumerate(cameras.items()):
         entry = {
             "name": name,
@@ -67,8 +66,12 @@ def write_cameras(path: Path, cameras: Mapping[str, Camera]) -> None:
             "matrix": camera.matrix.tolist(),
             "distortions": camera.distortion.tolist(),
             "rotation": conversions.rotation_matrix_to_axis_angle(camera.rotation).tolist(),
-            "translation": camera.translation.tolist(),
+            "translation": (camera.translation / millimetres_per(units, "units")).tolist(),
             "fisheye": camera.fisheye,
         }
-        lines += [f"[cam_{index}]", *(f"{key} = {json.dumps(value)}" for key, value in entry.items()), ""]
-    path.write_text("\n".join(lines), encoding="utf-8")
+        lines += [
+            f"[cam_{index}]",
+            *(f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in entry.items()),
+            "",
+        ]
+    write_text(path, "\n".join(lines))

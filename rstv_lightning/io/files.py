@@ -1,6 +1,6 @@
 """Reading text, and writing without harming what is already there."""
 
-import uuid
+import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -24,16 +24,35 @@ def read_text(path: Path, role: str) -> str:
 
 @contextmanager
 def written_whole(path: Path) -> Iterator[Path]:
-    """Yield a sibling path for a file or folder, which takes the real name only once it is complete."""
+    """Yield a sibling path for a file or folder, which takes the real name only once it is complete.
+
+    The sibling's name is always the same, so the next attempt clears what a killed process left.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".partial-{uuid.uuid4().hex}{path.suffix}")
+    partial = path.with_name(f".partial-{path.name}")
+    _remove(partial)
     try:
         yield partial
         partial.replace(path)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise OSError(
+                f"{path} could not be written ({error.strerror}); free some space, then run it again"
+            ) from None
+        raise
     finally:
-        if partial.is_dir():
-            rmtree(partial)
-        partial.unlink(missing_ok=True)
+        _remove(partial)
+
+
+def write_text(path: Path, text: str) -> None:
+    with written_whole(path) as partial:
+        partial.write_text(text, encoding="utf-8", newline="")
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        rmtree(path)
+    path.unlink(missing_ok=True)
 
 
 def refuse_inside_dataset(path: Path, option: str) -> None:
@@ -41,3 +60,9 @@ def refuse_inside_dataset(path: Path, option: str) -> None:
     for folder in (path.resolve(), *path.resolve().parents):
         if (folder / "clips.csv").exists() and (folder / "dataset.yaml").exists():
             raise InputError(f"{path} is inside the dataset {folder}, which stays untouched; set {option} to elsewhere")
+
+
+def require_unused(folder: Path, option: str) -> None:
+    refuse_inside_dataset(folder, option)
+    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise InputError(f"{folder} is not empty, and nothing is overwritten; set {option} to a new folder")

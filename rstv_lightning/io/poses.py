@@ -1,5 +1,7 @@
-"""Files of labelled 3D points: `.npz` and `.trc`."""
+"""Files of labelled 3D points: `.npz`, `.trc`, `.c3d` and `.csv`."""
 
+import struct
+import warnings
 import zipfile
 import zlib
 from dataclasses import dataclass
@@ -12,7 +14,7 @@ from torch import Tensor
 
 from rstv_lightning.errors import InputError
 from rstv_lightning.io.files import require_file
-from rstv_lightning.io.tables import read_table
+from rstv_lightning.io.pose_tables import Contents, read_csv, read_trc
 from rstv_lightning.io.units import millimetres_per
 
 
@@ -22,28 +24,30 @@ class Recording:
     points: Float[Tensor, "N P 3"]  # mm in the file's axes; NaN where missing
     times: Float[Tensor, " N"] | None  # seconds; None where row i is decoded frame i
 
+    def named(self, name: str) -> list[int]:
+        """The points with exactly this name or, failing that, with it in another letter case."""
+        exact = [index for index, known in enumerate(self.names) if known == name]
+        return exact or [index for index, known in enumerate(self.names) if known.lower() == name.lower()]
+
 
 def read_poses(path: Path, default_units: str | None) -> Recording:
     """`default_units` serves a file that states none."""
-    readers = {".npz": _read_npz, ".trc": _read_trc}
+    readers = {".npz": _read_npz, ".trc": read_trc, ".c3d": _read_c3d, ".csv": read_csv}
     require_file(path, "pose file")
     if path.suffix.lower() not in readers:
-        raise InputError(f"the pose file {path} is not of a known kind; use {' or '.join(readers)}")
+        raise InputError(f"the pose file {path} is not of a known kind; use {', '.join(readers)}")
     names, points, times, units = readers[path.suffix.lower()](path)
     if not len(points):
         raise InputError(f"the pose file {path} holds no poses")
     if not (units := units or default_units):
         raise InputError(f"the pose file {path} states no units; set pose_units in dataset.yaml")
     # Capture systems write a point that they lost as zeros, or as nothing.
-    missing = ~np.isfinite(points).all(-1) | ((points == 0).all(-1) & (path.suffix.lower() == ".trc"))
+    missing = ~np.isfinite(points).all(-1) | ((points == 0).all(-1) & (path.suffix.lower() in (".trc", ".c3d")))
     points = np.where(missing[..., None], np.nan, points * millimetres_per(units, str(path)))
     return Recording(names, torch.from_numpy(points), None if times is None else torch.from_numpy(times))
 
 
-_Contents = tuple[list[str], np.ndarray, np.ndarray | None, str | None]  # names, points, times, units
-
-
-def _read_npz(path: Path) -> _Contents:
+def _read_npz(path: Path) -> Contents:
     try:
         with np.load(path) as file:
             points = file["joints"].astype(np.float64)
@@ -61,26 +65,25 @@ def _read_npz(path: Path) -> _Contents:
     return names, points, None if rate is None else np.arange(len(points)) / rate, units
 
 
-def _read_trc(path: Path) -> _Contents:
-    table = read_table(path, "pose file", ("frame#", "time"))
-    facts = {
-        key.lower(): value
-        for keys, values in zip(table.preamble, table.preamble[1:], strict=False)
-        for key, value in zip(keys, values, strict=False)
-    }
-    clock = [cell.lower() for cell in table.header].index("time")
-    names = [cell for cell in table.header[clock + 1 :] if cell]
-    columns = ["Time", *(f"{name} {axis}" for name in names for axis in "xyz")]
-    rows: list[list[float]] = []
-    for line, row in table.rows.items():
-        if not rows and not any(row[: clock + 1]):
-            continue  # X1, Y1, Z1 ...
-        cells = row[clock:] + [""] * len(columns)
-        if any(cells[len(columns) :]):
-            raise InputError(f"{path}, line {line}: there are more values than the {len(names)} named markers have")
-        values = [table.number(cell, line, column) for cell, column in zip(cells, columns, strict=False)]
-        if not values[0] > (rows[-1][0] if rows else -np.inf):
-            raise InputError(f"{path}, line {line}: Time is '{cells[0]}', but it must increase from row to row")
-        rows.append(values)
-    data = np.array(rows).reshape(len(rows), len(columns))
-    return names, data[:, 1:].reshape(len(rows), len(names), 3), data[:, 0].copy(), facts.get("units")
+def _read_c3d(path: Path) -> Contents:
+    import c3d
+
+    try:
+        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):  # of analog data, which is not used
+            reader = c3d.Reader(file)
+            more = (reader.get(f"POINT:LABELS{number}") for number in range(2, 6))  # beyond 255 points
+            labels = [*reader.point_labels, *(label for part in more if part for label in part.string_array)]
+            numbers, points = zip(
+                *((n, frame[:, :4].copy()) for n, frame, _ in reader.read_frames(copy=False)), strict=True
+            )
+            stated, expected, rate = reader.get("POINT:UNITS"), reader.frame_count, float(reader.point_rate)
+            units = stated.string_value.strip() if stated else None
+    except (AssertionError, AttributeError, ValueError, IndexError, TypeError, struct.error) as error:
+        raise InputError(f"the pose file {path} cannot be read as C3D ({error}); export it again") from None
+    if len(numbers) < expected or not rate > 0:
+        raise InputError(
+            f"the pose file {path} has {len(numbers)} of its {expected} frames, at {rate} a second; copy it again"
+        )
+    values = np.array(points, np.float64)[:, : len(labels)]
+    names = [label.strip().rpartition(":")[2] for label in labels[: values.shape[1]]]
+    return names, np.where(values[..., 3:] < 0, np.nan, values[..., :3]), (np.array(numbers) - 1) / rate, units

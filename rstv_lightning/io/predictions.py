@@ -1,6 +1,7 @@
 """The poses of one video, and their `.npz` file."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,16 +12,45 @@ from rstv_lightning.io.files import written_whole
 
 @dataclass(frozen=True)
 class Prediction:
-    """One row for each decoded frame. A row with nobody in it has `tracked` false and NaN values."""
+    """One row for each decoded frame. A row with nobody in it has `tracked` false and NaN values.
 
-    joints: Float[np.ndarray, "N J 3"]  # mm from the root, in the camera's axes
-    root: Float[np.ndarray, "N 3"]  # mm in the camera's frame
-    boxes: Float[np.ndarray, "N 4"]  # left, top, width and height in pixels
-    tracked: Bool[np.ndarray, " N"]
-    time: Float[np.ndarray, " N"]  # seconds from the video's first frame
+    A stream yields single rows, whose arrays have no axis N.
+    """
+
+    joints: Float[np.ndarray, "*N J 3"]  # mm from the root, in the camera's axes
+    root: Float[np.ndarray, "*N 3"]  # mm in the camera's frame
+    boxes: Float[np.ndarray, "*N 4"]  # left, top, width and height in pixels
+    tracked: Bool[np.ndarray, "*N"]
+    time: Float[np.ndarray, "*N"]  # seconds from the video's first frame
     joint_names: Shaped[np.ndarray, " J"]
-    confidence: Float[np.ndarray, "N J"] | None = None  # 0 to 1, from models that estimate it
+    confidence: Float[np.ndarray, "*N J"] | None = None  # 0 to 1, from models that estimate it
+
+    @classmethod
+    def joined(cls, parts: Iterable["Prediction"]) -> "Prediction":
+        """All rows of one or more parts. Only their bytes are kept meanwhile, however small the parts are."""
+        rows: dict[str, bytearray] = {}
+        for part in parts:
+            for name, array in part._columns().items():
+                rows.setdefault(name, bytearray()).extend(array.tobytes())
+        columns = part._columns().items()
+        return replace(
+            part, **{name: np.frombuffer(rows[name], x.dtype).reshape(-1, *x.shape[1:]) for name, x in columns}
+        )
+
+    def rows(self) -> Iterator["Prediction"]:
+        return map(self.at, range(len(self.time)))
+
+    def at(self, rows: int | slice) -> "Prediction":
+        return replace(self, **{name: array[rows] for name, array in self._columns().items()})
+
+    def runs(self) -> list[slice]:
+        """The stretches of tracked rows."""
+        edges = np.flatnonzero(np.diff(self.tracked, prepend=False, append=False)).tolist()
+        return [slice(first, end) for first, end in zip(edges[::2], edges[1::2], strict=True)]
 
     def save(self, path: str | Path) -> None:
         with written_whole(Path(path)) as partial, partial.open("wb") as file:
-            np.savez(file, **{name: array for name, array in vars(self).items() if array is not None})
+            np.savez(file, allow_pickle=False, joint_names=self.joint_names, **self._columns())
+
+    def _columns(self) -> dict[str, np.ndarray]:
+        return {name: array for name, array in vars(self).items() if array is not None and name != "joint_names"}

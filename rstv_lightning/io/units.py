@@ -1,5 +1,8 @@
 """Names for lengths and axes in users' files."""
 
+import numpy as np
+from jaxtyping import Float
+
 from rstv_lightning.errors import InputError
 
 MILLIMETRES = {"mm": 1.0, "cm": 10.0, "m": 1000.0}
@@ -18,3 +21,10 @@ def axis_vector(name: str, where: str) -> list[float]:
             if name.strip().lower() == prefix + letter:
                 return [sign if i == index else 0.0 for i in range(3)]
     raise InputError(f"{where}: '{name}' is not an axis; use x, y or z, with a minus sign if needed")
+
+
+def up_to_y(up: str) -> Float[np.ndarray, "3 3"]:
+    """The rotation that turns a signed axis to +y, about x where it can. From z up: (x, y, z) becomes (x, z, -y)."""
+    y = np.array(axis_vector(up, "up"))
+    x = np.cross(y, [0, 0, 1]) if y[0] else np.array([1.0, 0, 0])
+    return np.stack([x, y, np.cross(x, y)])

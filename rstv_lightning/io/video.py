@@ -1,78 +1,89 @@
 """Video in and out, through PyAV."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
-from functools import cached_property
 from pathlib import Path
 
 import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
-from jaxtyping import Float, UInt8
+from jaxtyping import Float
 
 from rstv_lightning.errors import InputError
 from rstv_lightning.io.files import require_file, written_whole
-
-Image = UInt8[np.ndarray, "H W 3"]
-
-
-@dataclass
-class Frame:
-    """A decoded frame. Its colours are converted only if someone looks at them."""
-
-    time: float  # seconds from the first frame
-    decoded: av.VideoFrame
-    reformatter: VideoReformatter
-
-    @cached_property
-    def image(self) -> Image:
-        """RGB, turned as a player would display it."""
-        pixels = self.reformatter.reformat(self.decoded, format="rgb24", threads=1).to_ndarray()
-        return np.ascontiguousarray(np.rot90(pixels, self._quarter_turns)) if self._quarter_turns else pixels
-
-    @property
-    def size(self) -> tuple[int, int]:
-        """Width and height as displayed."""
-        width, height = self.decoded.width, self.decoded.height
-        return (height, width) if self._quarter_turns % 2 else (width, height)
-
-    @property
-    def _quarter_turns(self) -> int:
-        return round(self.decoded.rotation / 90) % 4
+from rstv_lightning.io.frame_folders import read_pictures
+from rstv_lightning.io.frames import Converters, Frame, Image, require_usable_size
+from rstv_lightning.limits import MAX_FRAME_RATE
 
 
-def read_frames(path: Path) -> Iterator[Frame]:
-    """Every frame in order. Raises `InputError` at the point where a file turns out to be damaged."""
+def read_frames(
+    path: Path, fps: float | None = None, on_damage: Callable[[str], object] | None = None, threads: int = 1
+) -> Iterator[Frame]:
+    """Every frame of a video file, or of a folder of pictures taken at `fps`.
+
+    Damage raises `InputError` where it is met. With `on_damage`, that is told of it once, and the frames that can be
+    read are.
+    """
+    count, damage = 0, None
+    for frame in read_pictures(path, checked_rate(fps, path)) if path.is_dir() else _decode(path, threads):
+        if isinstance(frame, Frame):
+            yield frame
+            count += 1
+        elif damage is None:
+            damage = f"the video {path} cannot be decoded at frame {count} ({frame})"
+            if on_damage is None:
+                break
+    if damage and (on_damage is None or not count):
+        raise InputError(f"{damage}; copy or export it again")
+    if damage and on_damage:
+        on_damage(f"{damage}: it is truncated or damaged, and only {count} frames could be read")
+
+
+def checked_rate(fps: float | None, source: object) -> float:
+    if fps is None or not 0 < fps <= MAX_FRAME_RATE:
+        raise InputError(f"{source} needs fps, its frames a second, above 0 and up to {MAX_FRAME_RATE}; it is {fps}")
+    return fps
+
+
+def _decode(path: Path, threads: int) -> Iterator[Frame | str]:
+    """Each frame in turn, and what goes wrong between them."""
     require_file(path, "video")
-    count = 0
     try:
         # An absolute path, so that FFmpeg never takes a file's name for a network address.
-        with av.open(str(path.resolve())) as container:
+        with av.open(str(path.resolve()), metadata_errors="ignore") as container:
             if not container.streams.video:
                 raise InputError(f"{path} holds no video")
-            stream, reformatter = container.streams.video[0], VideoReformatter()
-            stream.thread_count = 1  # parallel work is by video, which scales better than by frame
+            stream, converters = container.streams.video[0], Converters()
+            require_usable_size(stream.width, stream.height, str(path))
+            stream.thread_count, stream.thread_type = threads, "AUTO"
             step = 1 / float(stream.guessed_rate or 25)
             origin, time, packets = None, -step, 0
             for packet in container.demux(stream):
                 packets += packet.size > 0 or packet.pts is not None  # all but the one that flushes the decoder
-                for decoded in stream.decode(packet):
-                    if decoded.is_corrupt:
-                        raise _damaged(path, count, "the picture is corrupt")
+                try:
+                    pictures = stream.decode(packet)
+                except av.FFmpegError as error:
+                    yield str(error.strerror)
+                    continue
+                for decoded in pictures:
+                    if decoded.is_corrupt or packet.is_corrupt:
+                        yield "the picture is corrupt"
                     origin = decoded.time if origin is None else origin
                     stamp = None if decoded.time is None or origin is None else decoded.time - origin
                     time = stamp if stamp is not None and stamp > time else time + step
-                    yield Frame(time, decoded, reformatter)
-                    count += 1
-            if not count or packets < len(stream.index_entries):
-                raise _damaged(path, count, "the file ends early")
+                    yield Frame(time, decoded, converters)
+            if time < 0 or packets < len(stream.index_entries) or (origin or 0) + time < _promised_end(stream, step):
+                yield "the file ends early"
     except av.FFmpegError as error:
-        raise _damaged(path, count, str(error.strerror)) from None
+        yield str(error.strerror)
 
 
-def _damaged(path: Path, frame: int, cause: str) -> InputError:
-    return InputError(f"the video {path} cannot be decoded at frame {frame} ({cause}); copy or export it again")
+def _promised_end(stream: av.VideoStream, step: float) -> float:
+    """The least time of the last frame, in seconds. Matroska and AVI keep their index at the end, which a cut loses."""
+    if stream.container.format.name == "avi":
+        return float((stream.frames - 1) * (stream.time_base or 0)) - 3 * step
+    hours, minutes, seconds = map(float, stream.metadata.get("DURATION", "0:0:0").split(":"))
+    return 3600 * hours + 60 * minutes + seconds - 3 * step
 
 
 def frame_rate(times: Float[np.ndarray, " N"]) -> float | None:
@@ -83,18 +94,19 @@ def frame_rate(times: Float[np.ndarray, " N"]) -> float | None:
     return round(1 / float(steps[steps < 1.5 * np.median(steps)].mean()), 2)
 
 
-def write_video(path: Path, frames: Iterable[tuple[float, Image]], rate: float) -> None:
+def write_video(path: Path, frames: Iterable[tuple[float, Image]], rate: float, preset: str = "veryfast") -> None:
     """Encode (seconds, RGB picture) pairs as H.264. An odd width or height is padded by one pixel."""
-    clock = Fraction(1, 90000)
+    clock, converter = Fraction(1, 90000), VideoReformatter()
     with written_whole(path) as partial, av.open(str(partial.resolve()), "w") as container:
-        stream = container.add_stream("libx264", Fraction(rate).limit_denominator(1001), {"preset": "veryfast"})
+        stream = container.add_stream("libx264", Fraction(rate).limit_denominator(1001), {"preset": preset})
         stream.pix_fmt, stream.codec_context.time_base = "yuv420p", clock
         stream.thread_count = 1  # the same bytes on any machine
         for index, (time, image) in enumerate(frames):
-            even = np.pad(image, [(0, image.shape[0] % 2), (0, image.shape[1] % 2), (0, 0)], mode="edge")
+            if image.shape[0] % 2 or image.shape[1] % 2:
+                image = np.pad(image, [(0, image.shape[0] % 2), (0, image.shape[1] % 2), (0, 0)], mode="edge")
             if index == 0:
-                stream.height, stream.width = even.shape[:2]
-            frame = av.VideoFrame.from_ndarray(even, format="rgb24")
+                stream.height, stream.width = image.shape[:2]
+            frame = converter.reformat(av.VideoFrame.from_ndarray(image, format="rgb24"), format="yuv420p", threads=1)
             frame.pts, frame.time_base = round(time / clock), clock
             container.mux(stream.encode(frame))
         container.mux(stream.encode())

@@ -4,6 +4,7 @@
 `sample_crops` then reads exact, shifted or turned crops from a batch of regions, on any device.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,7 +13,9 @@ from jaxtyping import Float, UInt8
 from torch import Tensor
 from torch.nn.functional import grid_sample, interpolate, pad
 
-from rstv_lightning.io.video import Image
+from rstv_lightning.io.frames import Frame
+
+DETAIL = 256  # pixels across a region, above which it is cut from a frame that was halved as it was converted
 
 
 class Regions(NamedTuple):
@@ -29,12 +32,14 @@ class Regions(NamedTuple):
         return Regions(self.pixels.to(device), self.placement.to(device))
 
 
-def cut_region(image: Image, box: Sequence[float], margin: float, size: int) -> Regions:
+def cut_region(frame: Frame, box: Sequence[float], margin: float, size: int) -> Regions:
     """About `margin` box sides around the box (u, v, side), as `size` pixels. The frame's edge repeats outwards."""
     u, v, side = box
-    (left, right), (before_x, after_x), x, width = _fit(u, side, margin, size, image.shape[1])
-    (top, bottom), (before_y, after_y), y, height = _fit(v, side, margin, size, image.shape[0])
-    inside = torch.from_numpy(image[top:bottom, left:right]).contiguous()[None].permute(0, 3, 1, 2)
+    image = frame.reduced(1 << max(0, math.floor(math.log2(margin * side / max(1.5 * size, DETAIL)))))
+    down, across = image.shape[0] / frame.size[1], image.shape[1] / frame.size[0]
+    (left, right), (before_x, after_x), x, width = _fit(across * (u + 0.5), across * side, margin, size, image.shape[1])
+    (top, bottom), (before_y, after_y), y, height = _fit(down * (v + 0.5), down * side, margin, size, image.shape[0])
+    inside = torch.from_numpy(image[top:bottom, left:right].copy()[None]).permute(0, 3, 1, 2)
     shape = (size - before_y - after_y, size - before_x - after_x)
     pixels = interpolate(inside, shape, mode="bilinear", antialias=True)
     if shape != (size, size):
@@ -45,8 +50,8 @@ def cut_region(image: Image, box: Sequence[float], margin: float, size: int) -> 
 def _fit(
     centre: float, side: float, margin: float, size: int, limit: int
 ) -> tuple[tuple[int, int], tuple[int, int], float, float]:
-    """Along one axis: the frame's pixels to take, the padding around them, and the box's centre and extent."""
-    zoom, start = size / (margin * side), centre + 0.5 - margin * side / 2
+    """Along one axis: the pixels to take, the padding around them, and the box's place. `centre` is from the edge."""
+    zoom, start = size / (margin * side), centre - margin * side / 2
     low = min(max(round(start), 0), limit - 1)
     high = min(max(round(start + margin * side), low + 1), limit)
     before = min(max(round((low - start) * zoom), 0), size - 1) if start < 0 else 0
@@ -55,7 +60,7 @@ def _fit(
     return (
         (low, high),
         (before, size - before - length),
-        2 * before / size - 1 + (centre + 0.5 - low) * unit,
+        2 * before / size - 1 + (centre - low) * unit,
         side * unit,
     )
 
@@ -69,8 +74,7 @@ def sample_crops(
     which costs more than the tracker's network.
     """
     placement = regions.placement[:, None, None]
-    steps = (torch.arange(size, device=placement.device) + 0.5) / size - 0.5
-    points = torch.stack(torch.meshgrid(steps, steps, indexing="xy"), dim=-1)[None]
+    points = unit_square(size, placement.device)
     if roll is not None:
         points = points @ turn(roll).mT[:, None]
     if shift is not None:
@@ -78,6 +82,18 @@ def sample_crops(
     grid = torch.addcmul(placement[..., :2], points, placement[..., 2:])
     pixels = regions.pixels.permute(0, 3, 1, 2).float().expand(len(grid), -1, -1, -1)
     return grid_sample(pixels, grid, padding_mode="border", align_corners=False).mul_(1 / 255)
+
+
+def as_seen(points: Float[Tensor, "N J D"], shift: Float[Tensor, "N 3"], roll: Float[Tensor, " N"]) -> Tensor:
+    """Where `sample_crops` shows points, in crop sides from the centre. A third coordinate is depth."""
+    plane = (points[..., :2] - shift[:, None, :2]) @ turn(roll)
+    return torch.cat([plane, points[..., 2:]], dim=-1) / shift[:, None, 2:].exp()
+
+
+def unit_square(size: int, device: torch.device) -> Float[Tensor, "1 size size 2"]:
+    """The x and y of each pixel's centre, in a picture that spans -0.5 to 0.5."""
+    steps = torch.linspace(0.5 / size - 0.5, 0.5 - 0.5 / size, size, device=device)
+    return torch.stack(torch.meshgrid(steps, steps, indexing="xy"), dim=-1)[None]
 
 
 def turn(roll: Float[Tensor, " N"]) -> Float[Tensor, "N 2 2"]:

@@ -1,25 +1,35 @@
 """From frames and their boxes to the rectified crops that volumes are stacked from."""
 
+import math
 from collections.abc import Iterable, Iterator
 
+from rstv_lightning.geometry.boxes import Box
 from rstv_lightning.geometry.timeline import SNAP, tick_count
-from rstv_lightning.io.video import Frame
+from rstv_lightning.io.frames import Frame
 from rstv_lightning.motion.crops import Regions, cut_region
-from rstv_lightning.motion.tracker import Box
 
 VIEW = 0.9  # a crop's side over the box's: the rare joint beyond it is worth less than the finer detail within
 MARGIN = 1.2  # a region's side over the crop's: room for augmentation
 OVERSAMPLING = 1.15  # region pixels for each crop pixel, so that the second interpolation blurs little
+DETECTOR_STRIDE = 0.1  # box sides between the windows of a detector such as DPM
+DETECTOR_SIZES = 5  # ... and its sizes of window in each octave
 
 
-def rectified(frames: Iterable[tuple[Frame, Box]], crop_size: int, rate: float) -> Iterator[Regions]:
-    """The region around each box, at the model's frame rate."""
+def rectified(frames: Iterable[tuple[Frame, Box]], crop_size: int, rate: float, aligned: bool) -> Iterator[Regions]:
+    """The region around each box, or unless `aligned` around its `detection`, at the model's frame rate."""
 
     def cut(frame: Frame, box: Box) -> Regions:
-        u, v, side = box.tolist()
-        return cut_region(frame.image, (u, v, VIEW * side), MARGIN, round(OVERSAMPLING * MARGIN * crop_size))
+        u, v, side = box if aligned else detection(box)
+        return cut_region(frame, (u, v, VIEW * side), MARGIN, round(OVERSAMPLING * MARGIN * crop_size))
 
     return at_rate(((frame.time, cut(frame, box)) for frame, box in frames), rate)
+
+
+def detection(box: Box) -> Box:
+    """What a faultless sliding-window detector reports in one frame: the window of its grid nearest to the person."""
+    side = 2 ** (round(DETECTOR_SIZES * math.log2(box[2])) / DETECTOR_SIZES)
+    stride = DETECTOR_STRIDE * side
+    return stride * round(box[0] / stride), stride * round(box[1] / stride), side
 
 
 def at_rate(timed: Iterable[tuple[float, Regions]], rate: float) -> Iterator[Regions]:

@@ -1,26 +1,21 @@
 """Algorithm 1 of the paper: each frame starts from the last one's box and takes two coarse steps, then two fine."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from rstv_lightning.geometry.boxes import shift_between, shifted
-from rstv_lightning.io.video import Frame, Image
+from rstv_lightning.geometry.boxes import Box
+from rstv_lightning.io.frames import Frame
 from rstv_lightning.motion.crops import Regions, cut_region, sample_crops
-from rstv_lightning.motion.shift_cnn import ShiftCNN
-
-Box = Float[Tensor, "3"]  # u, v, side in pixels, on the CPU
-Locator = Callable[[Frame], Box | None]  # called with each frame in turn; None where nobody is found
+from rstv_lightning.motion.shift_cnn import ShiftCNN, Sighting
 
 ALGORITHM_1 = ("coarse", "coarse", "fine", "fine")
 START_SIZES = (1.0, 1.35, 1.8)  # box sides to try, over a rough box's longer side: stretched, upright and crouched
-LOCKED = (0.03, 0.03, 0.08)  # after a fine step smaller than this, coarse steps have nothing to add
-SIZE_LAG = 0.08  # seconds over which the box's size is averaged
-SMALLEST_SIDE = 8.0  # pixels
 
 
 @dataclass(frozen=True)
@@ -32,15 +27,23 @@ class Reach:
     scale: float  # the largest change of size in training, as a logarithm
     margin: float  # the region's side over the patch's: room for those shifts
 
-    def cut(self, image: Image, box: Sequence[float], patch_size: int) -> Regions:
+    def cut(self, frame: Frame, box: Sequence[float], patch_size: int) -> Regions:
         u, v, side = box
-        return cut_region(image, (u, v, side * self.view), self.margin, round(1.2 * self.margin * patch_size))
+        return cut_region(frame, (u, v, side * self.view), self.margin, round(1.2 * self.margin * patch_size))
 
 
 REACH = {
     "coarse": Reach(view=1.1, shift=0.25, scale=0.4, margin=1.9),
     "fine": Reach(view=0.8, shift=0.06, scale=0.15, margin=1.35),
 }
+
+
+class Fix(NamedTuple):
+    """Where the networks put the person."""
+
+    box: Box
+    presence: float  # the logit that someone is there
+    last_step: float  # the last correction, as a share of the largest that its network was trained on
 
 
 class Tracker(nn.Module):
@@ -50,64 +53,32 @@ class Tracker(nn.Module):
         super().__init__()
         self.patch_size, self.skip_coarse = patch_size, skip_coarse
         self.networks = nn.ModuleDict({name: ShiftCNN(patch_size, width, joints) for name in REACH})
+        self.blank = nn.Buffer(torch.zeros(1, 3, patch_size, patch_size), persistent=False)
 
-    def follow(self, rough_box: Sequence[float]) -> Locator:
-        """Track from a rough box around the person in the first frame: left, top, width and height in pixels."""
-        return _Track(self, rough_box).locate
+    def look(self, name: str, frame: Frame, box: Box) -> tuple[Float[Tensor, "1 3 S S"], Sighting]:
+        """One network's patch at a box, and its answer."""
+        pixels, placement = REACH[name].cut(frame, box, self.patch_size).to(self.blank.device)
+        patch = sample_crops(Regions(pixels[None], placement[None]), self.patch_size)
+        return patch, self.networks[name](patch)
 
-    def step(self, name: str, image: Image, box: Box) -> tuple[Box, float]:
-        """The box after one network's correction, and the logit that someone was in the patch."""
-        reach, network = REACH[name], self.networks[name]
-        region = Regions.stack([reach.cut(image, box.tolist(), self.patch_size)]).to(next(network.parameters()).device)
-        sighting = network(sample_crops(region, self.patch_size))
-        shift = sighting.shift[0].cpu().clamp(-0.5, 0.5) * torch.tensor([reach.view, reach.view, 1])
-        return shifted(box, shift), float(sighting.presence)
+    def step(self, name: str, frame: Frame, box: Box) -> Fix:
+        """The box after one network's correction."""
+        reach, (u, v, side), (_, sighting) = REACH[name], box, self.look(name, frame, box)
+        right, down, growth = (min(max(value, -0.5), 0.5) for value in sighting.shift.tolist()[0])
+        right, down = reach.view * right, reach.view * down
+        size = max(abs(right) / reach.shift, abs(down) / reach.shift, abs(growth) / reach.scale)
+        return Fix((u + side * right, v + side * down, side * math.exp(growth)), sighting.presence.item(), size)
 
-    def align(self, image: Image, box: Box, steps: Sequence[str] = ALGORITHM_1) -> tuple[Box, float]:
-        """The box after each step in turn, and the mean of the two networks' last logits."""
+    def align(self, frame: Frame, box: Box, steps: Sequence[str] = ALGORITHM_1) -> Fix:
+        """The box after each step in turn, with the mean of the two networks' last logits."""
         presence = {}
         for name in steps:
-            box, presence[name] = self.step(name, image, box)
-        return box, sum(presence.values()) / len(presence)
+            box, presence[name], last_step = self.step(name, frame, box)
+        return Fix(box, sum(presence.values()) / len(presence), last_step)
 
-    def acquire(self, image: Image, rough_box: Sequence[float]) -> tuple[Box, float]:
+    def acquire(self, frame: Frame, rough_box: Sequence[float]) -> Fix:
         """Find the person in a rough box, whose size says little about theirs until the pose is known."""
         left, top, width, height = rough_box
-        starts = [torch.tensor([left + width / 2, top + height / 2, size * max(width, height)]) for size in START_SIZES]
-        return max((self.align(image, start, ("coarse",) * 2 + ALGORITHM_1) for start in starts), key=lambda x: x[1])
-
-
-class _Track:
-    """One person through one video. A lost person is looked for where they were last seen."""
-
-    def __init__(self, tracker: Tracker, rough_box: Sequence[float]) -> None:
-        self.tracker, self.rough_box = tracker, rough_box
-        self.box: Box | None = None
-        self.time = 0.0
-        self.velocity = torch.zeros(3)  # of the centre, in pixels a second
-        self.held = False
-
-    def locate(self, frame: Frame) -> Box | None:
-        box, presence = self._search(frame)
-        u, v, side = box.tolist()
-        width, height = frame.size
-        near = -side / 4 < u < width + side / 4 and -side / 4 < v < height + side / 4
-        if not (presence > 0 and near and SMALLEST_SIDE < side < 8 * max(width, height)):
-            self.held, self.velocity = False, torch.zeros(3)
-            return None
-        if self.held and self.box is not None:
-            elapsed = frame.time - self.time
-            self.velocity[:2] = self.velocity[:2].lerp((box - self.box)[:2] / elapsed, 0.5)
-            box[2] = box[2].lerp(self.box[2], math.exp(-elapsed / SIZE_LAG))
-        self.box, self.time, self.held = box, frame.time, True
-        return box
-
-    def _search(self, frame: Frame) -> tuple[Box, float]:
-        if self.box is None:
-            return self.tracker.acquire(frame.image, self.rough_box)
-        if self.tracker.skip_coarse and self.held:
-            expected = self.box + self.velocity * (frame.time - self.time)
-            box, presence = self.tracker.step("fine", frame.image, expected)
-            if presence > 0 and (shift_between(expected, box).abs() < torch.tensor(LOCKED)).all():
-                return box, presence
-        return self.tracker.align(frame.image, self.box)
+        starts = [(left + width / 2, top + height / 2, size * max(width, height)) for size in START_SIZES]
+        fixes = [self.align(frame, start, ("coarse",) * 2 + ALGORITHM_1) for start in starts]
+        return max(fixes, key=lambda fix: fix.presence)

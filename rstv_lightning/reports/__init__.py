@@ -1,1 +1,1 @@
-"""What people look at: overlay videos and tables."""
+"""What people take away: tables, pictures, the HTML report, and files for other tools."""

@@ -1,7 +1,7 @@
 """A video with the skeleton drawn over it, beside a view of the same pose from another side."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -12,24 +12,27 @@ from PIL import ImageDraw
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from rstv_lightning.geometry.camera import Camera
 from rstv_lightning.geometry.skeleton import Skeleton
+from rstv_lightning.io.frames import Frame, Image
 from rstv_lightning.io.predictions import Prediction
-from rstv_lightning.io.video import Image, frame_rate, read_frames, write_video
+from rstv_lightning.io.units import axis_vector
+from rstv_lightning.io.video import frame_rate, write_video
+from rstv_lightning.parallel import read_ahead
+from rstv_lightning.reports.drawing import LEFT, MIDDLE, RIGHT, draw_skeleton, resized
+from rstv_lightning.reports.exports import World
 
-LEFT, RIGHT, MIDDLE = (60, 170, 255), (255, 130, 40), (240, 240, 240)
 BACKDROP, GRID = (24, 26, 32), (70, 74, 86)
 HEIGHTS = (480, 960)  # pixels: smaller video is enlarged, and larger is reduced
 AZIMUTH, ELEVATION = math.radians(55), math.radians(15)  # of the second view, from the camera's
 
 
 def write_overlay(
-    path: Path, video: Path, prediction: Prediction, skeleton: Skeleton, camera: Camera, up: Sequence[float]
+    path: Path, frames: Iterable[Frame], prediction: Prediction, skeleton: Skeleton, world: World
 ) -> None:
-    """`up` is the vertical in the camera's world; for an assumed camera that is its own -y."""
+    camera, up = world.camera, axis_vector(world.up, "up")
     height = min(max(camera.size[1], HEIGHTS[0]), HEIGHTS[1])
     zoom = height / camera.size[1]
-    width, panel = round(zoom * camera.size[0]), round(0.75 * height)
+    width, panel = 2 * math.ceil(zoom * camera.size[0] / 2), 2 * round(0.375 * height)
     joints, root = torch.from_numpy(prediction.joints), torch.from_numpy(prediction.root)
     over_video = (camera.project(root[:, None] + joints) + 0.5) * zoom - 0.5
     beside, floor = _second_view(joints, camera.rotation.float() @ torch.tensor(up))
@@ -44,18 +47,18 @@ def write_overlay(
         draw.text((width + 4 * pen + 20 * pen * place, 3 * pen), word, colour, font_size=7 * pen)
 
     def pictures() -> Iterator[tuple[float, Image]]:
-        for row, frame in enumerate(read_frames(video)):
+        for row, frame in zip(range(len(prediction.time)), frames, strict=False):
             picture = blank.copy()
-            picture.paste(Pillow.fromarray(frame.image).resize((width, height), Pillow.Resampling.BILINEAR, None, 1))
+            picture.paste(resized(frame, (width, height)))
             draw = ImageDraw.Draw(picture)
             if prediction.tracked[row]:
-                _draw_skeleton(draw, over_video[row].tolist(), skeleton, pen)
-                _draw_skeleton(draw, beside[row].tolist(), skeleton, pen + 1)
+                draw_skeleton(draw, over_video[row].tolist(), skeleton, pen)
+                draw_skeleton(draw, beside[row].tolist(), skeleton, pen + 1)
             else:
                 draw.text((width + panel / 2, height / 2), "person lost", MIDDLE, anchor="mm", font_size=9 * pen)
-            yield frame.time, np.asarray(picture)
+            yield prediction.time[row] - prediction.time[0], np.asarray(picture)
 
-    write_video(path, pictures(), frame_rate(prediction.time) or 25)
+    write_video(path, read_ahead(pictures(), 4), frame_rate(prediction.time) or 25, "superfast")
 
 
 def _second_view(
@@ -77,11 +80,3 @@ def _second_view(
         for step in (-1, -0.5, 0, 0.5, 1)
     ]
     return joints @ view, torch.stack(lines) @ view
-
-
-def _draw_skeleton(draw: ImageDraw.ImageDraw, points: list[list[float]], skeleton: Skeleton, pen: int) -> None:
-    sides = {name: colour for pair in skeleton.mirror for name, colour in zip(pair, (LEFT, RIGHT), strict=True)}
-    for parent, child in skeleton.bones:
-        draw.line([*points[parent], *points[child]], sides.get(skeleton.names[child], MIDDLE), pen)
-    for name, (x, y) in zip(skeleton.names, points, strict=True):
-        draw.ellipse((x - pen, y - pen, x + pen, y + pen), sides.get(name, MIDDLE))

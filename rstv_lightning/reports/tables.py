@@ -1,9 +1,12 @@
 """Figures as text."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
-_COLUMNS = {
+Rows = list[list[Any]]  # a header, then values
+
+COLUMNS = {
     "frames": ("Frames", "d"),
     "mpjpe": ("MPJPE", ".1f"),
     "pa_mpjpe": ("PA-MPJPE", ".1f"),
@@ -15,22 +18,63 @@ _COLUMNS = {
 }
 
 
-def _shown(value: float | None, style: str) -> str:
+def shown(value: float | None, style: str) -> str:
     return "-" if value is None else format(value, style)
 
 
-def action_table(metrics: Mapping[str, Any]) -> str:
-    """The content of `metrics.json`, by action."""
+def action_rows(metrics: Mapping[str, Any]) -> Rows:
     actions = [] if list(metrics["per_action"]) == ["unnamed"] else list(metrics["per_action"].items())
-    rows = [["Action", *(title for title, _ in _COLUMNS.values())]]
-    for name, figures in [*actions, ("All", metrics)]:
-        rows.append([name, *(_shown(figures[key], style) for key, (_, style) in _COLUMNS.items())])
-    width = max(len(row[0]) for row in rows)
+    rows = ([name, *(figures[key] for key in COLUMNS)] for name, figures in [*actions, ("All", metrics)])
+    return [["Action", *(title for title, _ in COLUMNS.values())], *rows]
+
+
+def joint_rows(metrics: Mapping[str, Any]) -> Rows:
+    return [["Joint", "MPJPE"], *map(list, metrics["per_joint"].items())]
+
+
+def formatted(rows: Rows) -> list[list[str]]:
+    """Numbers as their column's title asks, or to one decimal."""
+    styles = [dict(COLUMNS.values()).get(title, ".1f") for title in rows[0]]
+    return [
+        [x if isinstance(x, str) else shown(x, style) for x, style in zip(row, styles, strict=True)] for row in rows
+    ]
+
+
+def aligned(rows: Rows) -> str:
+    cells = formatted(rows)
+    first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
+    return "\n".join("  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]).rstrip() for row in cells)
+
+
+def markdown(rows: Rows) -> str:
+    header, *body = (
+        [re.sub(r"[^\w .%-]", lambda m: f"&#{ord(m[0])};", cell) for cell in row] for row in formatted(rows)
+    )
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *body])
+
+
+def unit_note(metrics: Mapping[str, Any]) -> str:
+    if metrics["protocol"]["units"] == "mm":
+        return "Errors in mm (MPJVE: mm a frame)."
+    return "This dataset's unit is unknown: errors are nominal, not mm, so compare by PCP."
+
+
+def summary(metrics: Mapping[str, Any]) -> str:
+    """The content of `metrics.json`, by action."""
     protocol, tracker = metrics["protocol"], metrics["tracker"]
-    lines = [f"Errors in mm (MPJVE: mm a frame). Split: {protocol['split']}. Boxes: {protocol['boxes']}."]
-    lines += [row[0].ljust(width) + "".join(cell.rjust(10) for cell in row[1:]) for row in rows]
-    lines.append(f"The mean training pose scores {_shown(metrics['mean_pose_mpjpe'], '.1f')} mm.")
+    if not metrics["frames"]:
+        cause = (
+            "is trimmed to nothing" if tracker["held"] is not None else "has no labels, as HumanEva-II's are withheld"
+        )
+        return f"The {protocol['split']} split {cause}, so it cannot be scored locally. Its predictions are written."
+    lines = [
+        f"{unit_note(metrics)} Split: {protocol['split']}. Boxes: {protocol['boxes']}.",
+        aligned(action_rows(metrics)),
+    ]
+    lines.append(f"The mean training pose scores {shown(metrics['mean_pose_mpjpe'], '.1f')}.")
+    if protocol["units"] != "mm" and metrics["pcp"]:
+        lines.append("PCP: " + ", ".join(f"{part} {shown(x, '.0%')}" for part, x in metrics["pcp"].items()))
     if protocol["boxes"] == "tracked":
-        centre, scale, held = (_shown(tracker[key], ".2%") for key in ("centre_error", "scale_error", "held"))
+        centre, scale, held = (shown(tracker[key], ".2%") for key in ("centre_error", "scale_error", "held"))
         lines.append(f"The tracker's median error is {centre} in centre and {scale} in scale; it holds {held}.")
     return "\n".join(lines)

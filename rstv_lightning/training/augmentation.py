@@ -10,6 +10,8 @@ from torch import Tensor
 from torch.nn.functional import interpolate
 
 from rstv_lightning.config import VolumeConfig
+from rstv_lightning.motion.crops import unit_square
+from rstv_lightning.motion.flow import warped
 
 DRIFT_FRAMES = 30  # a tracker's error changes with the pose, over about this many frames
 FLICKER = 0.15  # its change from one frame to the next, as a share of the whole
@@ -64,6 +66,25 @@ def repainted(crops: Float[Tensor, "B 3 S S"], strength: float) -> Float[Tensor,
     )
     paint = 0.2 * strength * torch.rand(count, 1, 1, device=device) * torch.randn(count, 3, 4, device=device)
     return torch.baddbmm(pixels, paint, waves.sin()).view_as(crops)
+
+
+def bent(
+    crops: Float[Tensor, "B 3 S S"], points: Float[Tensor, "B J 3"], strength: float
+) -> tuple[Float[Tensor, "B 3 S S"], Float[Tensor, "B J 3"]]:
+    """Warp each crop and its joints smoothly about the centre, into a pose and build that no recording holds."""
+    count, device = len(crops), crops.device
+    waves, phases = 5 * torch.randn(count, 2, 4, device=device), math.tau * torch.rand(count, 1, 4, device=device)
+    sizes = strength / 2 * torch.randn(count, 4, 2, device=device)
+
+    def field(places: Tensor) -> Tensor:
+        return ((places @ waves + phases).sin() - phases.sin()) @ sizes
+
+    plane = points[..., :2]
+    for _ in range(8):  # the place that is read from the joint's old one
+        plane = points[..., :2] - field(plane)
+    coarse = field(unit_square(16, device).view(1, -1, 2)).mT.unflatten(2, (16, 16))
+    flow = interpolate(2 * coarse, crops.shape[-1], mode="bilinear")
+    return warped(crops, flow), torch.cat([plane, points[..., 2:]], dim=-1)
 
 
 def occluded(crops: Float[Tensor, "B 3 S S"], share: float) -> Float[Tensor, "B 3 S S"]:

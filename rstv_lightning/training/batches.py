@@ -1,14 +1,22 @@
-"""Loaders of random batches, each batch a function of the seed, the epoch and its place in the epoch."""
+"""Loaders of random batches, each batch a function of the seed, the epoch and its place in the epoch.
 
+Every rank draws the same global batch and loads its own share, so the number of devices does not change what is seen.
+"""
+
+import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import torch
-from jaxtyping import Int
+from jaxtyping import Float, Int
+from pytorch_lightning import LightningDataModule
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset, Sampler
 
-from rstv_lightning.seeds import generator_for
+from rstv_lightning.config import Schedule
+from rstv_lightning.ranks import own_share, rank
+from rstv_lightning.seeds import derive_seed, generator_for
 
 VALIDATION_STEPS = 16
 
@@ -35,25 +43,68 @@ class _Batches(Dataset[Any]):
         return self.draw(generator_for(self.seed, *step))
 
 
-def training_loader(draw: Callable[[torch.Generator], Any], steps: int, seed: int) -> DataLoader[Any]:
-    return DataLoader(_Batches(draw, seed), batch_size=None, sampler=_Steps(steps, fresh=True))
+class RandomBatches(LightningDataModule):
+    """`draw` reads a batch as it is stored, and `prepare` cuts and augments it on the training device.
+
+    `frames` is how many each split has to draw from.
+    """
+
+    def __init__(self, frames: dict[str, int], schedule: Schedule, seed: int) -> None:
+        super().__init__()
+        self.frames, self.schedule, self.seed = frames, schedule, seed
+
+    def draw(self, split: str, generator: torch.Generator) -> Any:
+        raise NotImplementedError
+
+    def prepare(self, batch: Any, training: bool) -> Any:
+        raise NotImplementedError
+
+    def train_dataloader(self) -> DataLoader[Any]:
+        return self._loader("train", self.seed, _Steps(self.schedule.epoch_steps(self.frames["train"]), fresh=True))
+
+    def val_dataloader(self) -> DataLoader[Any]:
+        """The same batches in every epoch and under every seed, so that curves can be compared."""
+        steps = min(math.ceil(self.frames["val"] / self.schedule.batch_size), VALIDATION_STEPS)
+        return self._loader("val", 0, _Steps(steps, fresh=False))
+
+    def _loader(self, split: str, seed: int, steps: _Steps) -> DataLoader[Any]:
+        pinned = self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"
+        return DataLoader(_Batches(partial(self.draw, split), seed), None, sampler=steps, pin_memory=pinned)
+
+    def on_after_batch_transfer(self, batch: Any, dataloader_idx: int) -> Any:
+        if self.trainer is None or not self.trainer.training:
+            return self.prepare(batch, training=False)
+        # Lightning does not store the random state. Seeding each step makes a resumed run equal an unbroken one.
+        seed = derive_seed(self.seed, rank(), self.trainer.fit_loop.total_batch_idx)
+        _seed_device(self.trainer.strategy.root_device, seed)
+        with torch.no_grad():
+            return self.prepare(batch, training=True)
 
 
-def validation_loader(draw: Callable[[torch.Generator], Any], steps: int) -> DataLoader[Any]:
-    """The same batches in every epoch and under every seed, so that curves can be compared."""
-    return DataLoader(_Batches(draw, 0), batch_size=None, sampler=_Steps(min(steps, VALIDATION_STEPS), fresh=False))
+def _seed_device(device: torch.device, seed: int) -> None:
+    """`torch.manual_seed` would visit every kind of device, and note a traceback for each, at every step."""
+    if device.type == "cpu":
+        torch.default_generator.manual_seed(seed)
+    else:
+        torch.get_device_module(device).manual_seed(seed)
 
 
 class Samples:
-    """The rows that may be drawn from each of several cache entries."""
+    """The rows that may be drawn from each of several cache entries, evenly or by `weights`."""
 
-    def __init__(self, rows: Sequence[Int[Tensor, " rows"]]) -> None:
-        pairs = [torch.stack([torch.full_like(own, entry), own], dim=1) for entry, own in enumerate(rows)]
+    def __init__(self, rows: Sequence[Int[Tensor, " rows"]], weights: Float[Tensor, " all"] | None = None) -> None:
+        pairs = [torch.stack([torch.full_like(own, entry), own], dim=1).int() for entry, own in enumerate(rows)]
         self.pairs = torch.cat(pairs) if pairs else torch.empty(0, 2)
+        self.cumulative = None if weights is None else weights.double().cumsum(0)
 
     def __len__(self) -> int:
         return len(self.pairs)
 
     def draw(self, count: int, generator: torch.Generator) -> list[list[int]]:
-        """Pairs of an entry's number and a row in it."""
-        return self.pairs[torch.randint(len(self), (count,), generator=generator)].tolist()
+        """This rank's share of `count` pairs of an entry's number and a row in it."""
+        if self.cumulative is None:
+            picks = torch.randint(len(self), (count,), generator=generator)
+        else:
+            places = self.cumulative[-1] * torch.rand(count, dtype=torch.float64, generator=generator)
+            picks = torch.searchsorted(self.cumulative, places)
+        return self.pairs[own_share(picks)].tolist()

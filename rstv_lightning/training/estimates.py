@@ -1,24 +1,21 @@
 """Training data for the temporal network: windows of the trained encoder's estimates, in neighbouring pairs."""
 
 import math
-from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from jaxtyping import Float
-from pytorch_lightning import LightningDataModule
 from torch import Tensor
-from torch.utils.data import DataLoader
 
 from rstv_lightning.cache import Cache
 from rstv_lightning.config import TemporalConfig, VolumeConfig
-from rstv_lightning.estimator import PoseEstimator
 from rstv_lightning.features.cnn import UNIT
+from rstv_lightning.model import PoseModel
 from rstv_lightning.seeds import generator_for
 from rstv_lightning.training.augmentation import either
-from rstv_lightning.training.batches import training_loader, validation_loader
+from rstv_lightning.training.batches import RandomBatches
 from rstv_lightning.training.runs import Run
-from rstv_lightning.training.volumes import CachedVolumes
+from rstv_lightning.training.volumes import cached_sources
 
 
 class PairBatch(NamedTuple):
@@ -32,39 +29,29 @@ def _thinned(runs: list[Run], frames: int) -> list[Run]:
     return [runs[index] for index in torch.randperm(len(runs), generator=generator_for("thinning"))[:count]]
 
 
-class EstimateDataModule(LightningDataModule):
+class EstimateDataModule(RandomBatches):
     def __init__(
         self,
         runs: dict[str, list[Run]],
-        model: PoseEstimator,
+        model: PoseModel,
         volumes: VolumeConfig,
         config: TemporalConfig,
         cache: Cache,
         seed: int,
     ) -> None:
-        super().__init__()
-        self.config, self.seed, self.skeleton, self.flips = config, seed, model.skeleton, model.spec.flip_averaging
-        self.sources = {
-            split: CachedVolumes(
-                _thinned(own, config.max_frames), model, volumes if split == "train" else None, cache, seed
-            )
-            for split, own in runs.items()
-        }
-
-    def train_dataloader(self) -> DataLoader[Any]:
-        steps = self.config.schedule.epoch_steps(len(self.sources["train"].samples))
-        return training_loader(partial(self.draw, "train"), steps, self.seed)
-
-    def val_dataloader(self) -> DataLoader[Any]:
-        steps = math.ceil(len(self.sources["val"].samples) / self.config.schedule.batch_size)
-        return validation_loader(partial(self.draw, "val"), steps)
+        self.config, self.skeleton, self.flips = config, model.skeleton, model.spec.flip_averaging
+        frames = {"train": config.max_frames, "val": config.max_frames // 8}
+        thinned = {split: _thinned(own, frames[split]) for split, own in runs.items()}
+        self.sources = cached_sources(thinned, model, volumes, cache, seed)
+        super().__init__({split: len(own.samples) for split, own in self.sources.items()}, config.schedule, seed)
 
     def draw(self, split: str, generator: torch.Generator) -> PairBatch:
-        return PairBatch(*self.sources[split].draw_stretches(self.config.schedule.batch_size, 2, generator))
+        source = self.sources[split]
+        return PairBatch(*source.stretches(source.samples.draw(self.schedule.batch_size, generator), 2))
 
-    def on_after_batch_transfer(self, batch: PairBatch, dataloader_idx: int) -> PairBatch:
+    def prepare(self, batch: PairBatch, training: bool) -> PairBatch:
         estimates, poses = batch.estimates.float(), batch.poses
-        if self.trainer is None or not self.trainer.training:
+        if not training:
             return PairBatch(estimates, poses)
         # The encoder is steadier on the people that it learned from than it will be on new ones.
         points, log_error = estimates[..., :3], estimates[..., 3:]

@@ -1,32 +1,42 @@
 """`init=MODEL_DIR`: start from an earlier model's weights, even for another skeleton."""
 
-from typing import cast
+from typing import Any, cast
 
 import torch
 from torch import nn
 
 from rstv_lightning.errors import InputError
 from rstv_lightning.estimator import PoseEstimator
+from rstv_lightning.regressors.krr import KRR
 
-FREE = {"skip_coarse", "both_ways"}  # settings that shape no weight
+FREE = {"motion": {"name", "skip_coarse"}, "features": {"both_ways"}}  # settings that shape no weight
+
+
+def same_joints(earlier: PoseEstimator, model: PoseEstimator) -> bool:
+    return _names(earlier) == _names(model) and earlier.skeleton.root == model.skeleton.root
+
+
+def _names(model: PoseEstimator) -> list[str]:
+    return [name.lower() for name in model.skeleton.names]
 
 
 def start_from(earlier: PoseEstimator, model: PoseEstimator) -> None:
     """Copy every layer that fits. A joint keeps its own outputs if the earlier model has one of that name."""
     for group in ("motion", "features"):
         old, new = getattr(earlier.spec, group), getattr(model.spec, group)
-        for key, value in new.model_dump(exclude=FREE).items() if old and new else ():
+        for key, value in new.model_dump(exclude=FREE[group]).items() if old and new else ():
             if getattr(old, key, None) != value:
                 raise InputError(f"init: that model has {group}.{key}={getattr(old, key, None)}, not {value}; keep it")
-    names = [[name.lower() for name in own.skeleton.names] for own in (earlier, model)]
-    layers = dict(earlier.named_modules())
+    layers: dict[str, Any] = dict(earlier.named_modules())
     for name, layer in model.named_modules():
-        if name not in layers:
+        if type(layers.get(name)) is not type(layer) or (
+            name.startswith("regressor") and isinstance(model.regressor, KRR)
+        ):
             continue
         if name.endswith("output"):
             per_joint = cast(int, model.get_submodule(name.rpartition(".")[0]).per_joint)
-            _copy_joints(layers[name], layer, per_joint, *names)
-        elif names[0] == names[1] or not isinstance(layer, type(model.regressor)):
+            _copy_joints(layers[name], layer, per_joint, _names(earlier), _names(model))
+        elif same_joints(earlier, model) or not isinstance(layer, type(model.regressor)):
             _copy_fitting(layers[name], layer)
 
 

@@ -1,119 +1,99 @@
-"""One training run, from settings to a saved and scored model."""
+"""One training run, from settings to a saved and scored model. Every rank runs it, and the first writes the results."""
 
-from collections import Counter
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 import torch
-import yaml
+from filelock import FileLock, Timeout
 
-from rstv_lightning.cache import Cache
-from rstv_lightning.config import DNConfig, EncoderConfig, TemporalConfig, TrackerConfig, TrainConfig
-from rstv_lightning.datasets.clip import Clip, Dataset
+from rstv_lightning.cache import Cache, fingerprint
+from rstv_lightning.config import Schedule, TrainConfig
+from rstv_lightning.datasets.clip import Dataset
 from rstv_lightning.datasets.label_boxes import LabelBoxes
-from rstv_lightning.datasets.sources import load_dataset
+from rstv_lightning.datasets.sources import load_training_data
 from rstv_lightning.errors import InputError
 from rstv_lightning.estimator import PoseEstimator
-from rstv_lightning.evaluation.protocol import evaluate_clips
-from rstv_lightning.evaluation.saved_model import RUN_CONFIG, report
-from rstv_lightning.features.backbones import SMALL, TimmBackbone, architecture_of
-from rstv_lightning.features.hog3d import HOG3D
-from rstv_lightning.geometry.body_size import levels, measure_stance
-from rstv_lightning.io.units import axis_vector
-from rstv_lightning.io.video import frame_rate
-from rstv_lightning.seeds import derive_seed
-from rstv_lightning.spec import DNSpec, EncoderSpec, HOG3DSpec, ModelSpec, TemporalSpec, TrackerSpec
-from rstv_lightning.training.fine_tuning import start_from
+from rstv_lightning.evaluation.protocol import Evaluation, Scoring
+from rstv_lightning.evaluation.results import write_metrics, write_report
+from rstv_lightning.io.files import write_text
+from rstv_lightning.model import pyramid_for
+from rstv_lightning.ranks import on_first_rank, rank, world_size
+from rstv_lightning.run_folder import CHECKPOINTS, METRICS, MODEL
+from rstv_lightning.spec import HOG2DSpec, HOG3DSpec
+from rstv_lightning.training.cluster import run_on_ranks
+from rstv_lightning.training.dashboards import open_logger, publish
+from rstv_lightning.training.new_model import new_model
 from rstv_lightning.training.stages import Stages
-from rstv_lightning.training.trainers import make_trainer, open_logger
 
 
-def train(config: TrainConfig, out: Path) -> None:
-    """Check all that can be checked, train each stage, then write `model/` and `metrics.json` into `out`."""
-    if isinstance(config.features, HOG3DSpec):
-        HOG3D(**config.features.arguments()).grids(config.window)
-    device = make_trainer(config.trainer).strategy.root_device
+def train(config: TrainConfig, out: Path, sweep: Path | None = None, number: str = "") -> None:
+    """Do whatever the run in `out` has not done yet. `sweep` is the folder of its sweep, and `number` its place."""
+    if isinstance(config.features, HOG2DSpec | HOG3DSpec):
+        pyramid_for(config.features).grids(config.window)
+    run_on_ranks(partial(_train, config, out, sweep), config.trainer, f"job{number}")
+
+
+def _train(config: TrainConfig, out: Path, sweep: Path | None, device: torch.device) -> None:
+    _require_shareable_batches(config.model_dump())
+    out = on_first_rank(lambda: out)  # under torchrun or SLURM, each rank was given a folder of its own
     earlier = PoseEstimator.load(config.init, "cpu") if config.init else None
     cache = Cache(config.cache_dir)
-    dataset = load_dataset(config.data, cache)
-    if not dataset.split("train") or not (dataset.split("test") or dataset.split("val")):
-        raise InputError("the data needs train clips, and test or val clips; check clips.csv and the data filters")
+    dataset = load_training_data(config.data, config.test_data, cache)
     boxes = LabelBoxes.fit(dataset.skeleton, dataset.split("train"))
     model = new_model(config, dataset, boxes, earlier)
 
-    with (out / RUN_CONFIG).open("x", encoding="utf-8") as file:  # which also claims the folder
-        yaml.safe_dump(config.model_dump(mode="json"), file, sort_keys=False)
-    print(f"Run: {out}\nCache: {cache.root}", flush=True)
-    with open_logger(config, out) as logger:
-        Stages(model, config, dataset, boxes, cache, logger, device, earlier).train()
-        model.save(out / "model")
-        metrics = score(PoseEstimator.load(out / "model", device), dataset, config.seed, out)
-        split = metrics["protocol"]["split"]
-        logger.log_metrics({f"{split}/{name}": x for name, x in metrics.items() if isinstance(x, int | float)})
-    report(metrics, out)
-    print(f"Model: {out / 'model'}")
+    with ExitStack() as stack:
+        if not on_first_rank(lambda: _claim(out, dataset, stack)):
+            return
+        logger = None
+        if rank() == 0:
+            print(f"Run: {out}\nCache: {cache.root}", flush=True)
+            logger = stack.enter_context(open_logger(config, out, sweep))
+        if not on_first_rank((out / MODEL).exists):
+            Stages(model, config, dataset, boxes, cache, logger, device, earlier, out / CHECKPOINTS).train()
+            on_first_rank(partial(model.save, out / MODEL))
+        del model, earlier
+        scoring = Scoring(PoseEstimator.load(out / MODEL, device), dataset, config, cache)
+        evaluation, metrics = _score(scoring, out)
+        if logger:
+            publish(logger, metrics, write_report(scoring, evaluation, metrics, out), out)
+            stack.close()
+            write_metrics(metrics, out)
+            print(f"Model: {out / MODEL}")
 
 
-def new_model(
-    config: TrainConfig, dataset: Dataset, boxes: LabelBoxes, earlier: PoseEstimator | None = None
-) -> PoseEstimator:
-    """A model with its starting weights, and all that it needs to know of the training data."""
-    spec, features = _spec(config, dataset, boxes), config.features
-    torch.manual_seed(derive_seed(config.seed, "weights"))
-    model = PoseEstimator(spec)
-    if earlier:
-        start_from(earlier, model)
-    elif isinstance(features, EncoderConfig) and features.pretrained and features.backbone != SMALL:
-        model.get_submodule("features.backbone").load_state_dict(TimmBackbone(features.backbone, True).state_dict())
-    model.mean_pose.copy_(torch.cat([model.skeleton.relative(c.joints) for c in dataset.split("train")]).nanmean(0))
-    return model
+def _require_shareable_batches(settings: dict[str, Any], prefix: str = "") -> None:
+    if settings.keys() == Schedule.model_fields.keys() and settings["batch_size"] < 2 * world_size():
+        raise InputError(
+            f"{prefix}batch_size is shared among {world_size()} devices; make it {2 * world_size()} or more"
+        )
+    for key, value in settings.items():
+        if isinstance(value, dict):
+            _require_shareable_batches(value, f"{prefix}{key}.")
 
 
-def _spec(config: TrainConfig, dataset: Dataset, boxes: LabelBoxes) -> ModelSpec:
-    clips, skeleton, up = dataset.split("train"), dataset.skeleton, axis_vector(dataset.up, "up")
-    stance = measure_stance(
-        torch.cat([levels(clip.joints, clip.camera, up) for clip in clips]),
-        torch.cat([torch.full((len(clip),), boxes.stature(clip)) for clip in clips]),
-    )
-    features: HOG3DSpec | EncoderSpec = config.features
-    if isinstance(features, EncoderSpec):
-        features = EncoderSpec.taken_from(features).model_copy(update={"backbone": architecture_of(features.backbone)})
-    uses_floor = isinstance(config.regressor, TemporalConfig) and config.regressor.floor
-    return ModelSpec(
-        joints=list(skeleton.joints.items()),
-        mirror=skeleton.mirror,
-        bone_lengths=boxes.bone_lengths.tolist(),
-        span=boxes.span,
-        window=config.window,
-        frame_rate=_frame_rate(config, clips),
-        relative_focal=median(clip.camera.relative_focal for clip in clips),
-        calibration_units=dataset.calibration_units,
-        up=dataset.up,
-        virtual_camera=config.volumes.virtual_camera,
-        flip_averaging=config.volumes.flips and bool(skeleton.mirror),
-        motion=TrackerSpec.taken_from(config.motion) if isinstance(config.motion, TrackerConfig) else None,
-        features=features,
-        regressor=(DNSpec if isinstance(config.regressor, DNConfig) else TemporalSpec).taken_from(config.regressor),
-        height=stance.height if stance and stance.height > 0 else None,
-        foot_level=stance.foot_level if stance and uses_floor else None,
-    )
+def _claim(out: Path, dataset: Dataset, stack: ExitStack) -> bool:
+    """Become the only process that works on the run, and say whether anything is left to do."""
+    lock = FileLock(out / CHECKPOINTS / "lock")
+    try:
+        lock.acquire(timeout=2)
+    except Timeout:
+        print(f"Waiting for the process that is still working on {out}", flush=True)
+        lock.acquire()
+    stack.callback(lock.release)
+    data = fingerprint([(clip.split, clip.start, clip.joints, clip.video_bytes()) for clip in dataset.clips])
+    record = out / CHECKPOINTS / "data"
+    if record.exists() and record.read_text() != data:
+        raise InputError(f"the data has changed since {out} began, so it cannot be resumed; start a new run")
+    write_text(record, data)
+    return not (out / METRICS).exists()
 
 
-def _frame_rate(config: TrainConfig, clips: list[Clip]) -> float:
-    rates = Counter(rate for clip in clips if (rate := frame_rate(clip.times.numpy())))
-    if not rates:
-        raise InputError("every training clip is a single frame; windows need video")
-    rate = config.frame_rate or rates.most_common(1)[0][0]
-    longest = max(round(float(clip.times[-1] - clip.times[0]) * rate) + 1 for clip in clips)
-    if config.window > longest:
-        raise InputError(f"window {config.window} is longer than every training clip; the longest has {longest} frames")
-    return rate
-
-
-def score(model: PoseEstimator, dataset: Dataset, seed: int, out: Path) -> dict[str, Any]:
+def _score(scoring: Scoring, out: Path) -> tuple[Evaluation, dict[str, Any]]:
     """The test figures, with those for choosing settings under `validation`. Without test clips, the latter."""
-    validation = evaluate_clips(model, dataset, "val", seed) if dataset.split("val") else None
-    if validation and not dataset.split("test"):
-        return validation | {"validation": validation}
-    return evaluate_clips(model, dataset, "test", seed, out=out / "predictions") | {"validation": validation}
+    has = scoring.dataset.split
+    validation = scoring.evaluate("val", None if has("test") else out) if has("val") else None
+    final = scoring.evaluate("test", out) if has("test") or not validation else validation
+    return final, final.metrics | {"validation": validation and validation.metrics}

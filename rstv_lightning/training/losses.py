@@ -1,15 +1,20 @@
 """Losses that pass over missing labels, which are NaN."""
 
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 from torch import Tensor
+
+from rstv_lightning.ranks import summed, world_size
+
+
+def mean_over(values: Float[Tensor, "*N"], known: Bool[Tensor, "*N"]) -> Tensor:
+    """This rank's part of the mean over all ranks' known values: DDP averages the ranks, whose counts may differ."""
+    return (values * known).sum() * world_size() / summed(known.sum()).clamp_min(1)
 
 
 def mean_distance(predicted: Float[Tensor, "*N D"], truth: Float[Tensor, "*N D"], squared: bool = False) -> Tensor:
     """Mean distance along the last axis, over the points whose truth is known."""
-    known = truth.isfinite().all(-1, keepdim=True)
-    difference = (predicted - truth.nan_to_num()) * known
-    distances = difference.square().sum(-1) if squared else difference.norm(dim=-1)
-    return distances.sum() / known.sum().clamp_min(1)
+    difference = predicted - truth.nan_to_num()
+    return mean_over(difference.square().sum(-1) if squared else difference.norm(dim=-1), truth.isfinite().all(-1))
 
 
 def error_likelihood(
@@ -17,5 +22,4 @@ def error_likelihood(
 ) -> Tensor:
     """The loss that is least when the expected error is the mean distance. It does not move the prediction."""
     distance = (predicted.detach() - truth).norm(dim=-1) + 0.01  # the root's error is always zero
-    loss = distance.nan_to_num() / log_expected.exp() + log_expected
-    return (loss * distance.isfinite()).sum() / distance.isfinite().sum().clamp_min(1)
+    return mean_over(distance.nan_to_num() / log_expected.exp() + log_expected, distance.isfinite())

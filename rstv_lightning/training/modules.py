@@ -19,12 +19,13 @@ from rstv_lightning.regressors.dn import DN
 from rstv_lightning.regressors.temporal import TemporalNetwork
 from rstv_lightning.training.crops import CropBatch
 from rstv_lightning.training.estimates import PairBatch
-from rstv_lightning.training.losses import error_likelihood, mean_distance
+from rstv_lightning.training.losses import error_likelihood, mean_distance, mean_over
 from rstv_lightning.training.muon import Muon
 from rstv_lightning.training.patches import PatchBatch
 from rstv_lightning.training.volumes import DescriptorBatch
 
 WARM_UP = 0.05  # the share of all steps over which the learning rate rises; it then falls straight to zero
+HEALTH_STEPS = 100
 BACKBONE_RATE = 0.5  # a pretrained backbone's learning rate, over that of the layers on top
 HEAT_SPREAD = 0.042  # crop sides, of the Gaussian that a heatmap is drawn towards
 
@@ -42,16 +43,24 @@ class Stage(LightningModule):
 
     def training_step(self, batch: Any) -> Tensor:
         loss = self.measure(batch)["loss"]
-        self.log(f"{self.stage}/train_loss", loss)
+        self.log(f"{self.stage}/train_loss", loss, batch_size=1)
         return loss
 
     def validation_step(self, batch: Any) -> None:
         for name, value in self.measure(batch).items():
-            self.log(f"{self.stage}/val_{name}", value, prog_bar=name != "loss", batch_size=len(batch[0]))
+            self.log(f"{self.stage}/val_{name}", value, prog_bar=name != "loss", batch_size=1, sync_dist=True)
 
-    def on_train_epoch_end(self) -> None:
-        if not all(weight.isfinite().all() for weight in self.parameters()):
-            raise InputError(f"training the {self.stage} network diverged to NaN; lower its learning_rate")
+    def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
+        if (batch_idx + 1) % HEALTH_STEPS == 0 or self.trainer.is_last_batch:
+            self._require_finite()
+
+    def on_train_end(self) -> None:
+        self._require_finite()
+
+    def _require_finite(self) -> None:
+        """A NaN loss reaches the weights on every rank. Looking makes a GPU wait, so it is not done at each step."""
+        if not torch.stack([weight.isfinite().all() for weight in self.parameters()]).all():
+            raise InputError(f"the loss of the {self.stage} network turned NaN; lower its learning_rate")
 
     def parameter_groups(self, weights: list[nn.Parameter]) -> list[dict[str, Any]]:
         output, decay = self.network.output.weight, self.schedule.weight_decay
@@ -64,8 +73,10 @@ class Stage(LightningModule):
 
     def configure_optimizers(self) -> OptimizerLRSchedulerConfig:
         groups, rate = self.parameter_groups(list(self.parameters())), self.schedule.learning_rate
-        optimizer = (
-            Muon(groups, rate) if self.schedule.optimizer == "muon" else torch.optim.AdamW(groups, rate, fused=True)
+        kind = Muon if self.schedule.optimizer == "muon" else torch.optim.AdamW
+        # A fused step unscales its own gradients, which rules out Muon's part in float16, and clipping in any mix.
+        optimizer = kind(
+            groups, rate, fused=self.trainer.precision != "16-mixed" and not self.trainer.gradient_clip_val
         )
         steps = max(1, self.trainer.estimated_stepping_batches)
         scheduler = torch.optim.lr_scheduler.LambdaLR(
@@ -79,7 +90,9 @@ class ShiftModule(Stage):
         sighting = self.network(batch.patches)
         centre = mean_distance(sighting.shift[:, :2], batch.shift[:, :2])
         scale = mean_distance(sighting.shift[:, 2:], batch.shift[:, 2:])
-        presence = binary_cross_entropy_with_logits(sighting.presence, batch.shift[:, 0].isfinite().float())
+        someone = batch.shift[:, 0].isfinite()
+        surprise = binary_cross_entropy_with_logits(sighting.presence, someone.float(), reduction="none")
+        presence = mean_over(surprise, torch.ones_like(someone))
         loss = centre + 0.5 * scale + 0.1 * presence + mean_distance(sighting.landmarks, batch.landmarks)
         return {"loss": loss, "centre": centre, "scale": scale}
 
@@ -124,8 +137,11 @@ class EncoderModule(Stage):
         poses, truth = relative(estimate.points) / UNIT, relative(batch.points) / UNIT
         position = mean_distance(poses, truth)
         squares = (batch.points[..., :2, None] - estimate.centres).square().sum(2)
-        heat = -((-squares / (2 * HEAT_SPREAD**2)).softmax(-1).nan_to_num() * estimate.log_heat).sum(-1).mean()
-        loss = position + 0.1 * heat + 0.05 * error_likelihood(estimate.log_error, poses, truth)
+        wanted = (-squares / (2 * HEAT_SPREAD**2)).softmax(-1).nan_to_num()
+        heat = mean_over(-(wanted * estimate.log_heat).sum(-1), squares[..., 0].isfinite())
+        parents, children = map(list, zip(*self.network.skeleton.bones, strict=True))
+        bones = mean_distance(poses[:, children] - poses[:, parents], truth[:, children] - truth[:, parents])
+        loss = position + bones + 0.1 * heat + 0.05 * error_likelihood(estimate.log_error, poses, truth)
         return {"loss": loss, "mpjpe": position.detach() * UNIT * self.crop_span}
 
 

@@ -3,7 +3,7 @@
 `torch.optim.Muon` takes no convolutions and computes in bfloat16, which most CPUs only emulate.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -25,9 +25,6 @@ def orthogonalised(matrix: Float[Tensor, "M N"]) -> Float[Tensor, "M N"]:
 
 class Muon(torch.optim.AdamW):
     """Groups marked `orthogonal` take Muon's step, scaled to the size of Adam's. The others take AdamW's."""
-
-    def __init__(self, groups: Iterable[dict[str, Any]], lr: float) -> None:
-        super().__init__(groups, lr)
 
     @torch.no_grad()
     def step(self, closure: Callable[[], Any] | None = None) -> Any:

@@ -11,13 +11,12 @@ from torch import Tensor
 from rstv_lightning.cache import Cache, Chunk, Entry, fingerprint
 from rstv_lightning.datasets.clip import Clip
 from rstv_lightning.datasets.label_boxes import LabelBoxes
-from rstv_lightning.estimator import PoseEstimator
 from rstv_lightning.features.cnn import Encoder
-from rstv_lightning.features.hog3d import HOG3D
-from rstv_lightning.features.windows import overlapping, rows_around
+from rstv_lightning.features.windows import overlapping
 from rstv_lightning.geometry.camera import virtual_camera
 from rstv_lightning.geometry.timeline import interpolate, ticks
-from rstv_lightning.motion.crops import Regions, sample_crops, turn
+from rstv_lightning.model import Features, PoseModel
+from rstv_lightning.motion.crops import Regions, as_seen, sample_crops
 from rstv_lightning.motion.rectify import rectified
 from rstv_lightning.training.augmentation import Jitter, recoloured
 
@@ -29,9 +28,9 @@ class Footage(NamedTuple):
     jitter: Jitter
 
     @torch.no_grad()
-    def cells(self, features: HOG3D | Encoder) -> Float[Tensor, "N ..."]:
+    def cells(self, features: Features) -> Float[Tensor, "N ..."]:
         """Per-frame features, computed where `features` is."""
-        device = next(features.buffers()).device
+        device = next(iter([*features.parameters(), *features.buffers()])).device
         shift, roll, colours = (field.to(device) for field in self.jitter)
         crops = recoloured(sample_crops(self.regions.to(device), features.crop_size, shift, roll), colours)
         return features.per_frame(crops[None])[0]
@@ -39,55 +38,51 @@ class Footage(NamedTuple):
 
 @dataclass(frozen=True)
 class Run:
-    """One clip at the model's frame rate, cut around its true boxes."""
+    """One clip at the model's frame rate, cut around its true boxes. Its pictures and poses stay on disk."""
 
     regions: Entry
-    poses: Float[Tensor, "N J 3"]  # mm from the root, in the axes that the regressor answers in; NaN where missing
-    labelled: Int[Tensor, " rows"]
+    labels: Entry
+    length: int
+    labelled: Int[Tensor, " rows"]  # those to train on
     relative_size: bool  # whether poses are scaled with the crop, as the encoder sees them, or keep their true size
 
     @classmethod
-    def of(cls, clip: Clip, boxes: LabelBoxes, model: PoseEstimator, cache: Cache) -> "Run":
+    def of(cls, clip: Clip, boxes: LabelBoxes, model: PoseModel, cache: Cache, stride: int = 1) -> "Run":
         root, rate, size = model.skeleton.root, model.spec.frame_rate, model.features.crop_size
         usable = clip.in_view(root).nonzero()[:, 0]
         clip = clip.part(int(usable[0]), int(usable[-1]) + 1)
-        true = boxes.of(clip)
+        true, aligned = boxes.of(clip), model.spec.aligned
 
         def build() -> Iterator[Chunk]:
-            for chunk in overlapping(rectified(zip(clip.frames(), true, strict=True), size, rate), 32, 0):
-                yield Regions.stack(chunk)._asdict()
+            regions = rectified(zip(clip.frames(), true.tolist(), strict=True), size, rate, aligned)
+            return (Regions.stack(chunk)._asdict() for chunk in overlapping(regions, 32, 0))
 
-        regions = cache.entry("regions", fingerprint(clip.video, clip.start, true, size, rate), build)
+        regions = cache.entry("regions", fingerprint(clip.identity(), true, size, rate, aligned), build)
         poses = model.skeleton.relative(clip.joints).where(clip.in_view(root)[:, None, None], torch.nan)
         if model.spec.virtual_camera:
             poses = poses @ virtual_camera(clip.joints[:, root])
         if relative_size := isinstance(model.features, Encoder):
             poses = poses / boxes.stature(clip)
         poses = interpolate(poses, clip.times, ticks(clip.times, rate))
-        return cls(regions, poses, poses[:, root, 0].isfinite().nonzero()[:, 0], relative_size)
+        labels = cache.entry("labels", fingerprint(poses), lambda: [{"poses": poses}])
+        return cls(regions, labels, len(poses), poses[:, root, 0].isfinite().nonzero()[::stride, 0], relative_size)
 
     def __len__(self) -> int:
-        return len(self.poses)
+        return self.length
 
     def regions_at(self, rows: Int[Tensor, " rows"] | int) -> Regions:
         return Regions(self.regions.read("pixels", rows), self.regions.read("placement", rows))
 
+    def poses(self, rows: Int[Tensor, " rows"] | int | None = None) -> Float[Tensor, "*rows J 3"]:
+        """In mm from the root, in the axes that the regressor answers in; NaN where missing."""
+        return self.labels.read("poses", rows)
+
     def poses_at(self, rows: Int[Tensor, " rows"], jitter: Jitter) -> Float[Tensor, "rows J 3"]:
         """The poses that these frames show when they are cut with this jitter."""
-        poses = self.poses[rows] / jitter.shift[:, None, 2:].exp() if self.relative_size else self.poses[rows]
-        return torch.cat([poses[..., :2] @ turn(jitter.roll), poses[..., 2:]], dim=-1)
+        return as_seen(self.poses(rows), jitter.shift * torch.tensor([0, 0, self.relative_size]), jitter.roll)
 
-    def cached_cells(self, jitter: Jitter, model: PoseEstimator, features: str, cache: Cache) -> Entry:
-        """Cells for every frame, and for `halo` more at each end, which stand for all repeats of the edge frame.
 
-        They depend on no setting of the window, so one entry serves a whole sweep over it.
-        `features` is the fingerprint of the extractor.
-        """
-        halo = model.features.halo
-
-        def build() -> Iterator[Chunk]:
-            padded = rows_around(0, len(self), 2 * halo, 2 * halo, len(self)).tolist()
-            for rows in map(torch.tensor, overlapping(padded, model.chunk_size, 2 * halo)):
-                yield {"cells": Footage(self.regions_at(rows), jitter.at(rows)).cells(model.features).half()}
-
-        return cache.entry("cells", fingerprint(self.regions.key, jitter, features), build)
+def spread_poses(runs: list[Run], count: int) -> Float[Tensor, "N J 3"]:
+    """About `count` labelled poses, or all, evenly spread over the runs."""
+    stride = max(1, sum(len(run.labelled) for run in runs) // count)
+    return torch.cat([run.poses(run.labelled[::stride]) for run in runs])

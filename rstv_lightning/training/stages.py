@@ -1,32 +1,47 @@
 """The stages that train a model's parts, in order: tracker, encoder if it has one, and regressor."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, cast
 
 import torch
 from pytorch_lightning.loggers import Logger
 from torch import nn
 
-from rstv_lightning.cache import Cache, Chunk, fingerprint
-from rstv_lightning.config import DNConfig, EncoderConfig, Schedule, TemporalConfig, TrackerConfig, TrainConfig
+from rstv_lightning.cache import Cache, Entry, fingerprint
+from rstv_lightning.config import (
+    DNConfig,
+    EncoderConfig,
+    KDEConfig,
+    KRRConfig,
+    Schedule,
+    TemporalConfig,
+    TrackerConfig,
+    TrainConfig,
+)
 from rstv_lightning.datasets.clip import Dataset
 from rstv_lightning.datasets.label_boxes import LabelBoxes
 from rstv_lightning.estimator import PoseEstimator
 from rstv_lightning.features.cnn import Encoder
 from rstv_lightning.motion.shift_cnn import ShiftCNN
 from rstv_lightning.motion.tracker import Tracker
-from rstv_lightning.parallel import parallel_map
+from rstv_lightning.ranks import on_first_rank, shared_map
 from rstv_lightning.regressors.dn import DN
+from rstv_lightning.regressors.krr import KRR
 from rstv_lightning.regressors.temporal import TemporalNetwork
 from rstv_lightning.seeds import derive_seed
+from rstv_lightning.training.batches import RandomBatches
 from rstv_lightning.training.crops import CropDataModule
 from rstv_lightning.training.estimates import EstimateDataModule
-from rstv_lightning.training.modules import DNModule, EncoderModule, ShiftModule, TemporalModule
+from rstv_lightning.training.fine_tuning import same_joints
+from rstv_lightning.training.kernels import fit_kernels
+from rstv_lightning.training.modules import DNModule, EncoderModule, ShiftModule, Stage, TemporalModule
 from rstv_lightning.training.patches import PatchDataModule, cache_regions
-from rstv_lightning.training.runs import Run
+from rstv_lightning.training.runs import Run, spread_poses
 from rstv_lightning.training.trainers import fast_precision, fit
-from rstv_lightning.training.volumes import VolumeDataModule
+from rstv_lightning.training.volumes import VolumeDataModule, cached_sources
 
 FINE_TUNING_RATE = 0.3  # of each learning rate, for weights that come from an earlier model
 
@@ -40,9 +55,10 @@ class Stages:
     dataset: Dataset
     boxes: LabelBoxes
     cache: Cache
-    logger: Logger
+    logger: Logger | None  # only the first rank has one
     device: torch.device
     earlier: PoseEstimator | None  # the model that `init` names
+    checkpoints: Path
 
     def train(self) -> None:
         model, config = self.model, self.config
@@ -54,8 +70,10 @@ class Stages:
         model.eval().to(self.device)
         if isinstance(config.regressor, DNConfig):
             self.dn(cast(DN, model.regressor), config.regressor, runs)
-        else:
+        elif isinstance(config.regressor, TemporalConfig):
             self.temporal(cast(TemporalNetwork, model.regressor), config.regressor, runs)
+        else:
+            self.kernels(cast(KRR, model.regressor), config.regressor, runs)
 
     def tracker(self, tracker: Tracker, config: TrackerConfig) -> None:
         """The fine network, then the coarse one, which starts from it unless it has been trained before."""
@@ -68,57 +86,78 @@ class Stages:
                 if not tuning:
                     network.load_state_dict(tracker.networks["fine"].state_dict())
                 data = PatchDataModule(name, regions, self.model.skeleton, config, self._seed(name))
-                fit(ShiftModule(name, network, _paced(data.schedule, tuning)), data, self.config.trainer, self.logger)
+                self._fit(ShiftModule(name, network, _paced(data.schedule, tuning)), data)
 
         sources = [entry.key for entry in regions["train"]]
-        self._train_once("trackers", tracker, train, sources, config.model_dump(exclude={"skip_coarse"}))
+        self._train_once("trackers", tracker, train, sources, config.model_dump(exclude={"name", "skip_coarse"}))
 
     def runs(self, split: str) -> list[Run]:
-        clips = self.dataset.split(split)
-        return parallel_map(lambda clip: Run.of(clip, self.boxes, self.model, self.cache), clips, f"Rectifying {split}")
+        clips, stride = self.dataset.split(split), self.config.data.stride if split == "train" else 1
+        return shared_map(lambda c: Run.of(c, self.boxes, self.model, self.cache, stride), clips, f"Rectifying {split}")
 
     def encoder(self, encoder: Encoder, config: EncoderConfig, runs: Runs) -> None:
-        precision = fast_precision(self.device) if config.precision == "auto" else config.precision
+        precision = self._precision(on_cpu=True) if config.precision == "auto" else config.precision
 
         def train() -> None:
             schedule = _paced(config.schedule, self.earlier is not None)
             module = EncoderModule(encoder, schedule, config.pretrained, self.model.crop_span)
-            data = CropDataModule(runs, self.model, config, self._seed("encoder"))
-            fit(module, data, self.config.trainer | {"precision": precision}, self.logger)
+            self._fit(module, CropDataModule(runs, self.model, config, self._seed("encoder")), precision)
 
-        sources = [(run.regions.key, run.poses) for run in runs["train"]]
+        sources = [(run.regions.key, run.labels.key, run.labelled) for run in runs["train"]]
         self._train_once("encoders", encoder, train, sources, config.model_dump(exclude={"both_ways"}), precision)
 
     def dn(self, network: DN, config: DNConfig, runs: Runs) -> None:
-        tuning = self.earlier is not None and self.earlier.spec.joints == self.model.spec.joints
+        earlier = self.earlier
+        tuning = earlier is not None and isinstance(earlier.regressor, DN) and same_joints(earlier, self.model)
         if not tuning:
-            network.standardise(torch.cat([run.poses for run in runs["train"]]).to(self.device))
+            network.standardise(spread_poses(runs["train"], 50000).to(self.device))
         seed, schedule = self._seed("regressor"), _paced(config.schedule, tuning)
         data = VolumeDataModule(runs, self.model, self.config.volumes, schedule, self.cache, seed)
-        module = DNModule(network, schedule, self.model.skeleton, config.loss == "squared")
-        fit(module, data, self.config.trainer, self.logger)
+        self._fit(DNModule(network, schedule, self.model.skeleton, config.loss == "squared"), data)
 
     def temporal(self, network: TemporalNetwork, config: TemporalConfig, runs: Runs) -> None:
         data = EstimateDataModule(runs, self.model, self.config.volumes, config, self.cache, self._seed("regressor"))
-        module = TemporalModule(network, config.schedule, self.model.skeleton, config.velocity)
-        fit(module, data, self.config.trainer, self.logger)
+        # It is tiny, and its velocities need every digit.
+        self._fit(TemporalModule(network, config.schedule, self.model.skeleton, config.velocity), data, "32-true")
+
+    def kernels(self, network: KRR, config: KRRConfig | KDEConfig, runs: Runs) -> None:
+        sources = cached_sources(runs, self.model, self.config.volumes, self.cache, self._seed("regressor"))
+        chosen = fit_kernels(network, self.model, sources, config)
+        if self.logger:
+            print("Chosen on validation:", ", ".join(f"{name} {value:.4g}" for name, value in chosen.items()))
+            self.logger.log_metrics({f"regressor/{name}": value for name, value in chosen.items()}, 0)
+
+    def _fit(self, stage: Stage, data: RandomBatches, precision: str | None = None) -> None:
+        arguments = self.config.trainer | {"precision": precision or self._precision(on_cpu=False)}
+        fit(stage, data, arguments, self.logger, self.checkpoints)
+
+    def _precision(self, on_cpu: bool) -> Any:
+        asked = self.config.trainer.get("precision") or "auto"
+        return fast_precision(self.device, on_cpu) if asked == "auto" else asked
 
     def _seed(self, stage: str) -> int:
-        """Seed a stage, so that it runs alike whether those before it were trained or came from the cache."""
-        seed = derive_seed(self.config.seed, stage)
-        torch.manual_seed(seed)
-        return seed
+        """So that a stage runs alike whether those before it were trained or came from the cache."""
+        return derive_seed(self.config.seed, stage)
 
     def _train_once(self, kind: str, part: nn.Module, train: Callable[[], None], *inputs: Any) -> None:
-        """Train a part, unless the cache has the result of the same data, settings and starting weights."""
+        """Train a part, unless the cache has the result of the same data, settings and starting weights.
 
-        def build() -> Iterator[Chunk]:
-            train()
-            yield {name: weight[None] for name, weight in part.state_dict().items()}
+        The first rank holds the entry's lock throughout, so other jobs wait for this one.
+        """
+        trainer = {name: value for name, value in self.config.trainer.items() if name != "enable_progress_bar"}
+        shared = part.state_dict(), trainer, self.device.type, self.config.seed, self.model.skeleton.opposite
+        with ExitStack() as held:
+            key = on_first_rank(lambda: fingerprint(inputs, shared))
 
-        shared = part.state_dict(), self.config.trainer, self.config.seed, self.model.skeleton.opposite
-        weights = self.cache.entry(kind, fingerprint(inputs, shared), build).read_all()
-        part.load_state_dict({name: weight[0] for name, weight in weights.items()})
+            def find() -> Entry | None:
+                held.enter_context(self.cache.lock(kind, key))
+                return self.cache.find(kind, key)
+
+            if (entry := on_first_rank(find)) is None:
+                train()
+                weights = {name: weight[None] for name, weight in part.state_dict().items()}
+                entry = on_first_rank(lambda: self.cache.store(kind, key, [weights]))
+        part.load_state_dict({name: weight[0] for name, weight in entry.read_all().items()})
 
 
 def _paced(schedule: Schedule, fine_tuning: bool) -> Schedule:

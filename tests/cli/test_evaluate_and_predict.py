@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from support import REPOSITORY, STORED, rstv
 
-from rstv_lightning.datasets.folder import read_folder
+from rstv_lightning.datasets.sources import read_dataset
 from rstv_lightning.io.video import read_frames
-from rstv_lightning.reports.overlay import LEFT, RIGHT
+from rstv_lightning.reports.drawing import LEFT, RIGHT
 
 
 def test_evaluate_repeats_the_figures_of_training(run, tmp_path):
@@ -33,7 +33,7 @@ def test_evaluate_and_predict_give_the_same_poses(model, recordings, tmp_path):
         np.testing.assert_allclose(predicted[name], scored[name], atol=0.05)
         np.testing.assert_allclose(predicted[name], getattr(from_python, name), atol=0.05)
 
-    [clip] = read_folder(recordings, {"subject": ["S3"], "action": ["walk"]}).clips
+    [clip] = read_dataset(recordings, {"subject": ["S3"], "action": ["walk"]}).clips
     true_root = clip.joints[:, 0].numpy()
     assert np.median(np.linalg.norm(predicted["root"] - true_root, axis=1) / true_root[:, 2]) < 0.12
 

@@ -4,9 +4,8 @@ import torch
 from support import edit, snapshot, train_config
 
 from rstv_lightning.cache import Cache
-from rstv_lightning.datasets.folder import read_folder
 from rstv_lightning.datasets.label_boxes import LabelBoxes
-from rstv_lightning.datasets.sources import load_dataset
+from rstv_lightning.datasets.sources import load_dataset, read_dataset
 from rstv_lightning.datasets.synthetic import write_synthetic
 from rstv_lightning.errors import InputError
 
@@ -16,7 +15,7 @@ WALK = "S1/walk.cam1.mp4,S1/walk.npz,calibration.toml,cam1,train"
 
 def only_clip(folder, text):
     (folder / "clips.csv").write_bytes(text.encode())
-    [clip] = read_folder(folder).clips
+    [clip] = read_dataset(folder).clips
     return clip
 
 
@@ -28,7 +27,7 @@ def rewrite_walk(folder, **changes):
 def test_the_built_in_data_is_seeded_and_its_labels_lie_on_the_figure(recordings, tmp_path):
     write_synthetic(tmp_path / "again", seed=5, bodies=3, views=1, frames=30)
     assert (tmp_path / "again/S2/walk.cam1.mp4").read_bytes() == (recordings / "S2/walk.cam1.mp4").read_bytes()
-    clip = read_folder(recordings, {"subject": ["s1"], "action": ["star_jump"]}).clips[0]
+    clip = read_dataset(recordings, {"subject": ["s1"], "action": ["star_jump"]}).clips[0]
     pictures = np.stack([frame.image for frame in clip.frames()]).astype(float)
     u, v = clip.camera.project(clip.joints[:, 0]).round().long().T
     assert pictures[np.arange(30), v - 6, u].std(0).max() < 12  # the same shirt above the pelvis, as it moves
@@ -90,7 +89,7 @@ def test_axes_units_and_midpoints_lead_to_the_same_joints(folder):
 def test_faults_are_named(folder, file, old, new, message):
     edit(folder / file, old, new)
     with pytest.raises(InputError, match=message):
-        read_folder(folder)
+        read_dataset(folder)
 
 
 @pytest.mark.parametrize(
@@ -117,7 +116,7 @@ def test_validation_is_cut_from_the_ends_of_training_clips(folder, tmp_path):
 
 
 def test_a_box_holds_still_while_the_figure_squats_and_bridges_missing_labels(recordings):
-    dataset = read_folder(recordings)
+    dataset = read_dataset(recordings)
     boxes, [clip] = (
         LabelBoxes.fit(dataset.skeleton, dataset.clips),
         [c for c in dataset.split("val") if c.action == "squat"],

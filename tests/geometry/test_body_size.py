@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from rstv_lightning.datasets.synthetic.rendering import ring_camera
-from rstv_lightning.geometry.body_size import Stance, levels, measure_stance, size_from_floor
+from rstv_lightning.geometry.body_size import FloorSize, Stance, levels, measure_stance
 from rstv_lightning.geometry.camera import Camera
 
 UP, CAMERA, STANCE = [0.0, 0, 1], ring_camera(0.1, np.random.default_rng(0)), Stance(1700, 80)
@@ -30,11 +30,11 @@ def test_stance_is_measured_from_the_labels():
 @pytest.mark.parametrize("size", [0.7, 1.12])
 def test_the_floor_gives_the_true_size_through_a_jump(size):
     seen = CAMERA.from_world(jumper()).float() / size
-    np.testing.assert_allclose(size_from_floor(seen, CAMERA, UP, STANCE), size, atol=1e-4)
+    np.testing.assert_allclose(FloorSize(CAMERA, UP, STANCE)(seen), size, atol=1e-4)
 
 
 def test_no_usable_floor_leaves_the_size_alone():
     seen = CAMERA.from_world(jumper()).float() / 1.1
     in_metres = replace(CAMERA, translation=CAMERA.translation * 1000)
     for camera, stance in ((Camera.assumed((9, 9), 1), STANCE), (in_metres, STANCE), (CAMERA, Stance(1700, None))):
-        assert size_from_floor(seen, camera, UP, stance).tolist() == [1] * 60
+        assert FloorSize(camera, UP, stance)(seen).tolist() == [1] * 60

@@ -4,6 +4,7 @@ import torch
 
 from rstv_lightning.geometry.boxes import shifted
 from rstv_lightning.geometry.timeline import ticks
+from rstv_lightning.io.frames import Frame
 from rstv_lightning.motion.crops import Regions, cut_region, sample_crops
 from rstv_lightning.motion.rectify import at_rate
 
@@ -21,21 +22,23 @@ def test_crops_are_read_where_the_box_is_even_past_the_edge(seed):
     rng = np.random.default_rng(seed)
     box = torch.tensor([rng.uniform(-20, 260), rng.uniform(-20, 220), rng.uniform(15, 150)]).float()
     shift = torch.tensor(rng.uniform(-0.08, 0.08, (1, 3))).float()
-    crop = sample_crops(Regions.stack([cut_region(RAMP, box.tolist(), 1.5, 96)]), 32, shift)[0, :2] * 255
+    crop = sample_crops(Regions.stack([cut_region(Frame.of(RAMP), box.tolist(), 1.5, 96)]), 32, shift)[0, :2] * 255
     error = crop.numpy() - expected_crop(shifted(box, shift[0]).tolist(), 32)
     assert np.abs(error).max() < 1.6
 
 
 def test_crops_have_no_half_pixel_bias():
     box = (120.3, 99.6, 77.7)
-    crop = sample_crops(Regions.stack([cut_region(RAMP, box, 1.3, 57)]), 32)[0, :2] * 255
+    crop = sample_crops(Regions.stack([cut_region(Frame.of(RAMP), box, 1.3, 57)]), 32)[0, :2] * 255
     np.testing.assert_allclose(crop.mean((1, 2)), box[:2], atol=0.1)
 
 
 def test_fine_stripes_do_not_alias():
     stripes = np.zeros((400, 400, 3), np.uint8)
     stripes[:, ::2] = 255
-    assert (sample_crops(Regions.stack([cut_region(stripes, (200, 200, 251), 1.2, 48)]), 32) - 0.5).abs().max() < 0.03
+    assert (
+        sample_crops(Regions.stack([cut_region(Frame.of(stripes), (200, 200, 251), 1.2, 48)]), 32) - 0.5
+    ).abs().max() < 0.03
 
 
 @pytest.mark.parametrize("rate", [10, 29.97, 50, 120])

@@ -5,22 +5,22 @@ import torch
 from support import TINY, TINY_CNN, train_config
 
 from rstv_lightning.cache import Cache
-from rstv_lightning.datasets.folder import read_folder
 from rstv_lightning.datasets.label_boxes import LabelBoxes
+from rstv_lightning.datasets.sources import read_dataset
 from rstv_lightning.errors import InputError
 from rstv_lightning.geometry.skeleton import Skeleton
 from rstv_lightning.motion.crops import Regions
 from rstv_lightning.training.crops import CropDataModule
-from rstv_lightning.training.job import new_model
 from rstv_lightning.training.losses import error_likelihood
 from rstv_lightning.training.modules import EncoderModule
+from rstv_lightning.training.new_model import new_model
 from rstv_lightning.training.runs import Run
 from rstv_lightning.training.trainers import fast_precision
 
 
 @pytest.fixture
 def dataset(recordings):
-    return read_folder(recordings, {"subject": ["S1"], "action": ["star_jump"]})
+    return read_dataset(recordings, {"subject": ["S1"], "action": ["star_jump"]})
 
 
 def build(dataset, overrides, earlier=None):
@@ -42,7 +42,7 @@ def test_targets_lie_on_the_joint_in_augmented_crops_and_left_stays_left(dataset
     spot = place[:, :2] + place[:, 2:] * batch.poses[:, left, :2] / model.crop_span
     near = (-((((torch.arange(size) + 0.5) * 2 / size - 1) - spot[..., None]) ** 2) / 0.002).exp()
     pixels = (255 * near[:, 1, :, None] * near[:, 0, None, :]).byte()[..., None].expand(-1, -1, -1, 3)
-    crops, points = data.cut(batch._replace(regions=Regions(pixels, place)), training=False)
+    crops, points = data.prepare(batch._replace(regions=Regions(pixels, place)), training=False)
     steps, mass = (torch.arange(96) + 0.5) / 96 - 0.5, crops[:, 0] / crops[:, 0].sum((1, 2), keepdim=True)
     seen = torch.stack([mass.sum(1) @ steps, mass.sum(2) @ steps], dim=1)
     torch.testing.assert_close(
@@ -51,7 +51,7 @@ def test_targets_lie_on_the_joint_in_augmented_crops_and_left_stays_left(dataset
 
     moved = data.transfer_batch_to_device(batch, torch.device("meta"), 0)
     module = EncoderModule(model.features, config.features.schedule, False, model.crop_span).to("meta")
-    assert module.measure(data.cut(moved, training=True))["loss"].is_meta
+    assert module.measure(data.prepare(moved, training=True))["loss"].is_meta
 
 
 def test_missing_joints_leave_the_encoders_gradients_finite(dataset, tmp_path):
@@ -61,7 +61,7 @@ def test_missing_joints_leave_the_encoders_gradients_finite(dataset, tmp_path):
         {"train": [Run.of(dataset.clips[0], boxes, model, Cache(tmp_path))]}, model, config.features, 0
     )
     module = EncoderModule(model.features, config.features.schedule, False, model.crop_span)
-    module.measure(data.cut(next(iter(data.train_dataloader())), training=True))["loss"].backward()
+    module.measure(data.prepare(next(iter(data.train_dataloader())), training=True))["loss"].backward()
     assert all(weight.grad.isfinite().all() for weight in module.parameters())
 
 
@@ -74,7 +74,7 @@ def test_the_expected_error_is_trained_towards_the_mean_error():
 @pytest.mark.parametrize(("ability", "precision"), [("avx2", "32-true"), ("avx512_bf16", "bf16-mixed")])
 def test_bfloat16_only_where_the_hardware_has_it(monkeypatch, ability, precision):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {ability: True})
-    assert fast_precision(torch.device("cpu")) == precision
+    assert fast_precision(torch.device("cpu"), on_cpu=True) == precision
 
 
 @pytest.mark.parametrize(("overrides", "head", "rows"), [(TINY, "regressor", 3), (TINY_CNN, "features", 5)])

@@ -4,10 +4,11 @@ import torch
 from support import TINY, train_config
 
 from rstv_lightning.cache import Cache
-from rstv_lightning.datasets.folder import read_folder
 from rstv_lightning.datasets.label_boxes import LabelBoxes
+from rstv_lightning.datasets.sources import read_dataset
 from rstv_lightning.geometry.boxes import shifted
 from rstv_lightning.geometry.skeleton import Skeleton
+from rstv_lightning.io.frames import Frame
 from rstv_lightning.motion.crops import Regions, cut_region
 from rstv_lightning.training.patches import PatchDataModule, RegionBatch, cache_regions, cut_patches
 
@@ -22,7 +23,7 @@ def test_labels_follow_the_pixels_and_left_stays_left(flip):
         image[v - 3 : v + 4, u - 3 : u + 4, channel] = 255
     shift = torch.tensor([[0.1, -0.05, 0.15]])
     batch = RegionBatch(
-        Regions.stack([cut_region(image, (100, 100, 100), 1.9, 190)]),
+        Regions.stack([cut_region(Frame.of(image), (100, 100, 100), 1.9, 190)]),
         (JOINTS[None] - 100) / 100,
         shift,
         torch.tensor([0.3]),
@@ -44,7 +45,7 @@ def test_labels_follow_the_pixels_and_left_stays_left(flip):
 
 
 def test_batches_hold_people_and_nobody_and_are_cut_on_any_device(recordings, tmp_path):
-    dataset, config = read_folder(recordings), train_config(*TINY).motion
+    dataset, config = read_dataset(recordings), train_config(*TINY).motion
     regions = cache_regions(dataset, LabelBoxes.fit(dataset.skeleton, dataset.clips), config, Cache(tmp_path))
     data = PatchDataModule("coarse", regions, dataset.skeleton, config, 0)
     batch = next(iter(data.train_dataloader()))

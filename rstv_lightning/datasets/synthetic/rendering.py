@@ -12,7 +12,7 @@ from PIL import ImageDraw
 from torch import Tensor
 
 from rstv_lightning.geometry.camera import Camera, virtual_camera
-from rstv_lightning.io.video import Image
+from rstv_lightning.io.frames import Image
 
 SIZE = (320, 256)
 OVERSAMPLING = 2

@@ -1,0 +1,7 @@
+name: humaneva2
+root: ???  # the folder with S2 and S4
+subjects: null
+actions: null
+cameras: null
+stride: 1   # train on every nth labelled frame
+ignore: []  # checks to pass over, from movement and sides

@@ -1,0 +1,24 @@
+# @package _global_
+# HumanEva-I, with one model for each subject.
+defaults:
+  - paper
+  - override /data: humaneva1
+  - override /regressor: kde
+  - _self_
+
+trim: half_window
+data:
+  cameras: [C1]
+  actions: [Walking]
+
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      data.subjects: S1,S2,S3
+
+published:
+  title: MPJPE in mm on HumanEva-I, camera C1, with a model for each subject.
+  by: per_subject_action
+  columns:
+    - figures: {S1 Walking: 38.4, S2 Walking: 27.9, S3 Walking: 52.1}

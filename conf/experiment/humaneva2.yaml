@@ -1,0 +1,22 @@
+# @package _global_
+# Train on HumanEva-I (data.root), and predict HumanEva-II (test_data.root), whose labels are withheld.
+defaults:
+  - paper
+  - override /data: humaneva1
+  - override /data@test_data: humaneva2
+  - override /regressor: kde
+  - _self_
+
+trim: half_window
+test_data:
+  subjects: [S2]
+  cameras: [C1, C2, C3]
+
+hydra:
+  mode: MULTIRUN
+
+published:
+  title: MPJPE in mm on HumanEva-II, S2 Combo, first 350 frames. Ours cannot be scored locally.
+  by: per_camera
+  columns:
+    - figures: {C1: 79.6, C2: 79.0, C3: 79.2}

@@ -1,0 +1,24 @@
+# @package _global_
+# Train on Human3.6M (data.root) and test on HumanEva-I (test_data.root), over their 15 shared joints.
+defaults:
+  - paper
+  - override /data: h36m
+  - override /data@test_data: humaneva1
+  - _self_
+
+trim: half_window
+data:
+  actions: [Walking]
+test_data:
+  subjects: [S1]
+  actions: [Walking]
+  cameras: [C1]
+
+hydra:
+  mode: MULTIRUN
+
+published:
+  title: MPJPE in mm on HumanEva-I's S1, trained on Human3.6M. It includes the offset between the skeletons.
+  by: null
+  columns:
+    - figures: {All: 75.4}

@@ -1,0 +1,2 @@
+levels: [2, 4, 8]
+temporal_cell: 4

@@ -1,0 +1,13 @@
+"""`rstv export`."""
+
+from argparse import Namespace
+
+from rstv_lightning.estimator import PoseEstimator
+from rstv_lightning.io.files import require_unused
+from rstv_lightning.reports.onnx_export import export_onnx
+
+
+def run(arguments: Namespace) -> None:
+    require_unused(arguments.out, "OUT")
+    export_onnx(PoseEstimator.load(arguments.model, "cpu"), arguments.out)
+    print(f"Wrote {', '.join(sorted(path.name for path in arguments.out.iterdir()))} into {arguments.out}")

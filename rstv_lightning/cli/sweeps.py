@@ -1,0 +1,127 @@
+"""What surrounds Hydra's jobs: guarding folders, remembering a sweep so that it can be resumed, and summing it up."""
+
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.experimental.callback import Callback
+from omegaconf import DictConfig, OmegaConf, read_write
+
+from rstv_lightning.cli.launch import outside_ranks
+from rstv_lightning.errors import InputError, short_errors
+from rstv_lightning.io.files import require_unused, write_text
+from rstv_lightning.reports.published import beside_published
+from rstv_lightning.reports.sweep import Job, summarise
+from rstv_lightning.run_folder import METRICS
+
+ORDER = "sweep.json"  # the command that began the sweep
+MEMBER = "job.json"  # in each job's folder: its number and overrides
+RESUMING = "RSTV_RESUMED_SWEEP"
+
+
+class RunFolders(Callback):
+    """Stops Hydra before it writes into an earlier run or a dataset, and ends a sweep with its summary."""
+
+    def on_run_start(self, config: DictConfig, **kwargs: Any) -> None:
+        with short_errors():
+            require_unused(Path(str(config.hydra.run.dir)), "hydra.run.dir")
+
+    def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
+        folder = Path(str(config.hydra.sweep.dir)).absolute()
+        with short_errors():
+            _sweep_own_actions(config)
+            if os.environ.get(RESUMING) == str(folder):
+                return
+            require_unused(folder, "hydra.sweep.dir")
+            params = [f"{key}={value}" for key, value in (config.hydra.sweeper.get("params") or {}).items()]
+            overrides = OverridesParser.create().parse_overrides([*params, *config.hydra.overrides.task])
+            last = {override.get_key_element().lstrip("+"): override for override in overrides}
+            swept = {key: override for key, override in last.items() if override.is_sweep_override()}
+            lengths = (
+                swept["window"].sweep_iterator() if "window" in swept and swept["window"].is_discrete_sweep() else ()
+            )
+            windows = [length for length in lengths if isinstance(length, int)]
+            keys = [key for key in last if key in swept or key in (config.hydra.sweeper.get("params") or ())]
+            order = {"folder": str(Path.cwd()), "words": sys.argv[1:], "keys": keys, "windows": windows}
+            write_text(folder / ORDER, json.dumps(order, indent=2))
+
+    def on_multirun_end(self, config: DictConfig, **kwargs: Any) -> None:
+        if outside_ranks()[0]:
+            return
+        folder = Path(str(config.hydra.sweep.dir)).absolute()
+        keys, jobs = json.loads((folder / ORDER).read_text(encoding="utf-8"))["keys"], {}
+        for path in folder.rglob(MEMBER):
+            number, overrides = json.loads(path.read_text(encoding="utf-8"))
+            values = {key.lstrip("+"): value for key, _, value in (word.partition("=") for word in overrides)}
+            settings = {key: values[key].strip("'") for key in keys}
+            jobs[int(number)] = Job(path.parent.relative_to(folder).as_posix(), settings, finished(path.parent).metrics)
+        ordered = [jobs[number] for number in sorted(jobs)]
+        with short_errors():
+            print(f"\n{summarise(folder, ordered)}")
+            if config.get("published"):
+                write_text(folder / "table.txt", table := beside_published(ordered, _plain(config.published)))
+                print(f"\n{table}")
+        if not all(job.metrics for job in ordered):
+            raise SystemExit(f"error: some jobs failed; mend the cause, then run: rstv train resume={folder}")
+
+
+def _plain(node: DictConfig) -> Any:
+    return OmegaConf.to_container(node)
+
+
+def _sweep_own_actions(config: DictConfig) -> None:
+    """The paper's experiments name Human3.6M's actions. On other data they go through its own."""
+    params = config.hydra.sweeper.get("params") or {}
+    if "data.actions" not in params or not config.get("published") or config.data.name not in ("folder", "synthetic"):
+        return
+    from rstv_lightning.datasets.clip_list import read_clip_list
+    from rstv_lightning.datasets.synthetic.animation import ACTIONS
+    from rstv_lightning.datasets.takes import Problems
+
+    actions = list(ACTIONS)
+    if config.data.name == "folder":
+        if OmegaConf.is_missing(config.data, "root"):
+            raise InputError("data.root is needed; add data.root=DIR")
+        rows = read_clip_list(Path(str(config.data.root)).expanduser() / "clips.csv", Problems())
+        trained, scored = ({row.action for row in rows if (row.split == "train") == side} for side in (True, False))
+        actions = sorted((trained & scored if scored else trained) - {""})
+    with read_write(config):
+        params["data.actions"] = ",".join(map(_quoted, actions)) or "null"
+
+
+def _quoted(text: str) -> str:
+    return "'" + text.replace("'", "\\'").replace("${", "\\${") + "'"
+
+
+def enrol(out: Path, number: str, overrides: list[str]) -> None:
+    if (out / MEMBER).exists() and json.loads((out / MEMBER).read_text(encoding="utf-8"))[0] != number:
+        raise SystemExit(f"error: two jobs were given {out}; set hydra.sweep.subdir to something that differs")
+    write_text(out / MEMBER, json.dumps([number, overrides]))
+
+
+def finished(out: Path) -> Job:
+    return Job(out.name, {}, json.loads((out / METRICS).read_text()) if (out / METRICS).exists() else None)
+
+
+def windows_in(sweep: Path | None) -> list[int]:
+    return json.loads((sweep / ORDER).read_text(encoding="utf-8"))["windows"] if sweep else []
+
+
+def resumed_words(folder: Path, others: list[str]) -> list[str]:
+    """The sweep's own command again, from where it was given. Only the launcher may change."""
+    if wrong := [word for word in others if not word.lstrip("+").startswith(("hydra/launcher=", "hydra.launcher."))]:
+        raise InputError(f"resume=DIR continues a sweep with its own settings; leave out {' '.join(wrong)}")
+    order = json.loads((folder / ORDER).read_text(encoding="utf-8"))
+    if Path(order["folder"]).is_dir():
+        os.chdir(order["folder"])
+    os.environ[RESUMING] = str(folder)
+    return with_overrides(order["words"], *others, f"hydra.sweep.dir={_quoted(str(folder))}")
+
+
+def with_overrides(words: list[str], *more: str) -> list[str]:
+    """Hydra takes overrides only as one unbroken list, and the last one for a key wins."""
+    end = max((index + 1 for index, word in enumerate(words) if "=" in word and word[0] != "-"), default=len(words))
+    return [*words[:end], *more, *words[end:]]

@@ -1,0 +1,1 @@
+"""Readers for published benchmarks, in the layouts that their archives unpack to."""

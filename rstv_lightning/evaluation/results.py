@@ -1,0 +1,23 @@
+"""The files that end a run or an evaluation."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from rstv_lightning.evaluation.findings import find
+from rstv_lightning.evaluation.protocol import Evaluation, Scoring
+from rstv_lightning.io.files import write_text
+from rstv_lightning.reports.page import Findings, write_page
+from rstv_lightning.reports.tables import summary
+from rstv_lightning.run_folder import METRICS, REPORT
+
+
+def write_report(scoring: Scoring, evaluation: Evaluation, metrics: dict[str, Any], out: Path) -> Findings:
+    findings = find(scoring, evaluation, out)
+    write_page(out / REPORT, metrics, findings, scoring.model.skeleton)
+    return findings
+
+
+def write_metrics(metrics: dict[str, Any], out: Path) -> None:
+    write_text(out / METRICS, json.dumps(metrics, indent=2, allow_nan=False) + "\n")
+    print(f"\n{summary(metrics)}\n\nFigures: {out / METRICS}\nReport: {out / REPORT}")

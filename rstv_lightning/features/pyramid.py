@@ -1,0 +1,104 @@
+"""What 2D and 3D HOG share: votes are summed into cells for each frame, and cells into a pyramid for each window.
+
+Windows that overlap thus share the costly step: `per_frame` turns crops into cell histograms, and `per_window` sums
+T of those into a descriptor.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from jaxtyping import Float
+from torch import Tensor, nn
+from torch.nn.functional import avg_pool2d
+
+from rstv_lightning.errors import InputError
+
+CONTRAST_FLOOR = 0.3  # of the mean cell's strength; it keeps noise in flat cells from growing into edges
+TINY = 1e-12
+
+
+class Pyramid(nn.Module):
+    """`axes` are the bins' unit directions, x first. `levels` are the grids, and `temporal_cell` a cell's frames.
+
+    With `soft_cells`, a vote is shared between the nearest cells. With `local_contrast`, faint and strong edges are
+    evened out, so that it matters less what the person wears.
+    """
+
+    halo = 0  # frames that `per_frame` reads on each side
+
+    def __init__(
+        self,
+        axes: Float[Tensor, "bins dimensions"],
+        crop_size: int,
+        levels: Sequence[int],
+        temporal_cell: int,
+        soft_cells: bool,
+        local_contrast: bool,
+    ) -> None:
+        super().__init__()
+        self.crop_size, self.levels, self.temporal_cell = crop_size, sorted(levels), temporal_cell
+        self.local_contrast, finest = local_contrast, self.levels[-1]
+        if crop_size % finest or any(finest % level for level in levels):
+            raise InputError(
+                f"features.levels {list(levels)}: each level must divide the finest, "
+                f"and the finest must divide features.crop_size ({crop_size})"
+            )
+        likeness = torch.cat([-axes[:, :1], axes[:, 1:]], dim=1) @ axes.T
+        self.axes = nn.Buffer(axes, persistent=False)
+        # The mirrored axis itself or, among unsigned bins, its opposite.
+        self.mirror_bins = nn.Buffer((likeness.abs() + 1e-3 * likeness).argmax(1), persistent=False)
+        self.cell_weights = nn.Buffer(cell_weights(crop_size, finest, soft_cells), persistent=False)
+
+    def forward(self, volumes: Float[Tensor, "B T+2*halo 3 S S"]) -> Float[Tensor, "B D"]:
+        """Describe volumes, each with its halo at both ends."""
+        if volumes.ndim != 5 or volumes.shape[2:] != (3, self.crop_size, self.crop_size):
+            shape = f"(B, T+{2 * self.halo}, 3, {self.crop_size}, {self.crop_size})"
+            raise InputError(f"volumes must be {shape}, not {volumes.shape}")
+        self.grids(volumes.shape[1] - 2 * self.halo)
+        return self.per_window(self.per_frame(volumes))
+
+    def grids(self, window: int) -> list[tuple[int, int]]:
+        """The descriptor's parts in order, each a square grid: (channels, cells across)."""
+        if window < 1 or window % self.temporal_cell:
+            raise InputError(f"window {window} must be a multiple of features.temporal_cell ({self.temporal_cell})")
+        return [(window // self.temporal_cell * len(self.axes), level) for level in self.levels]
+
+    def per_frame(self, runs: Float[Tensor, "B N+2*halo 3 S S"]) -> Float[Tensor, "B N bins G G"]:
+        """Histograms on the finest grid, for all but the halo frames of each run."""
+        raise NotImplementedError
+
+    def cells(self, votes: Float[Tensor, "*N bins S S"]) -> Float[Tensor, "*N bins G G"]:
+        return self.cell_weights @ (votes @ self.cell_weights.T)
+
+    def per_window(self, frames: Float[Tensor, "B T ..."], both_ways: bool = False) -> Float[Tensor, "B D"]:
+        """With `both_ways`, B more rows follow, for the mirrored windows."""
+        cells = self.temporal_cells(frames)
+        return self.pyramid(torch.cat([cells, self.mirrored(cells)]) if both_ways else cells)
+
+    def temporal_cells(self, frames: Float[Tensor, "B T bins G G"]) -> Float[Tensor, "B C bins G G"]:
+        return frames.unflatten(1, (-1, self.temporal_cell)).sum(2, dtype=self.axes.dtype)
+
+    def pyramid(self, cells: Float[Tensor, "B C bins G G"]) -> Float[Tensor, "B D"]:
+        """Merge cells into the coarser levels. Each level is scaled to a mean of 1, then square-rooted."""
+        finest = cells.flatten(1, 2)
+        if self.local_contrast:
+            strength = finest.mean(1, keepdim=True)
+            finest = finest / (strength + CONTRAST_FLOOR * strength.mean((2, 3), keepdim=True) + TINY)
+        finest = finest / (finest.mean((1, 2, 3), keepdim=True) + TINY)
+        levels = [avg_pool2d(finest, self.levels[-1] // level) for level in self.levels[:-1]] + [finest]
+        return torch.cat([level.flatten(1) for level in levels], dim=1).clamp_min(TINY).sqrt()
+
+    def identity(self) -> Any:
+        """All that `per_frame` depends on."""
+        return type(self).__name__, self.axes, self.cell_weights
+
+    def mirrored(self, cells: Float[Tensor, "*N bins G G"]) -> Float[Tensor, "*N bins G G"]:
+        """The cells of the left-right flipped crops. The axes are symmetric, so bins only swap."""
+        return cells.flip(-1).index_select(-3, self.mirror_bins)
+
+
+def cell_weights(pixels: int, cells: int, soft: bool) -> Float[Tensor, "cells pixels"]:
+    """How much each pixel along one axis counts in each cell."""
+    distance = ((torch.arange(pixels) + 0.5) * cells / pixels - (torch.arange(cells)[:, None] + 0.5)).abs()
+    return (1 - distance).relu() if soft else (distance < 0.5).float()

@@ -1,0 +1,87 @@
+"""A model's three networks, built from its description: tracker, features and regressor."""
+
+from typing import Any
+
+import torch
+from jaxtyping import Float
+from torch import Tensor, nn
+
+from rstv_lightning.errors import InputError
+from rstv_lightning.features.cnn import Encoder
+from rstv_lightning.features.hog2d import HOG2D
+from rstv_lightning.features.hog3d import HOG3D
+from rstv_lightning.features.pyramid import Pyramid
+from rstv_lightning.features.stabilised import StabilisedHOG3D
+from rstv_lightning.folding import folded
+from rstv_lightning.geometry.skeleton import Skeleton
+from rstv_lightning.motion.rectify import VIEW
+from rstv_lightning.motion.tracker import Tracker
+from rstv_lightning.regressors.dn import DN
+from rstv_lightning.regressors.kde import KDE
+from rstv_lightning.regressors.krr import KRR
+from rstv_lightning.regressors.temporal import TemporalNetwork
+from rstv_lightning.spec import HOG2DSpec, HOG3DSpec, ModelSpec
+
+Features = Pyramid | Encoder
+
+
+class PoseModel(nn.Module):
+    def __init__(self, spec: ModelSpec) -> None:
+        super().__init__()
+        self.spec, self.skeleton = spec, Skeleton(dict(spec.joints), spec.mirror)
+        joints, arguments = len(spec.joints), spec.regressor.arguments()
+        self.tracker = Tracker(joints, **spec.motion.arguments()) if spec.motion else None
+        self.crop_span = VIEW * spec.span  # mm
+        self.features: Features
+        self.regressor: DN | KRR | TemporalNetwork
+        if spec.features.name == "cnn":
+            self.features = Encoder(self.skeleton, **spec.features.arguments())
+            self.regressor = TemporalNetwork(spec.window, joints, self.crop_span, **arguments)
+        else:
+            self.features = pyramid_for(spec.features, spec.stabilised)
+            grids = self.features.grids(spec.window)
+            kernel = {"krr": KRR, "kde": KDE}.get(spec.regressor.name)
+            inputs = sum(channels * cells**2 for channels, cells in grids)
+            self.regressor = kernel(inputs, joints, **arguments) if kernel else DN(grids, joints, **arguments)
+        self.mean_pose = nn.Buffer(torch.zeros(joints, 3))  # mm from the root, in the camera's axes
+
+    @property
+    def device(self) -> torch.device:
+        return self.mean_pose.device
+
+    def poses(self, windows: Float[Tensor, "B T ..."]) -> Float[Tensor, "B J values"]:
+        """The central pose of each window of per-frame features, in mm from the root.
+
+        A fourth value, from the temporal network, is each joint's expected error.
+        """
+        poses = self.regressor(self.features.per_window(windows, self.spec.flip_averaging))
+        if self.spec.flip_averaging:
+            plain, mirrored = poses.unflatten(0, (2, -1))
+            poses = (plain + self.skeleton.mirrored(mirrored)) / 2
+        return torch.cat([self.skeleton.relative(poses[..., :3]), poses[..., 3:]], dim=-1)
+
+    def quick_features(self) -> Features:
+        """`features`, for prediction only."""
+        if not isinstance(self.features, Encoder):
+            return self.features
+        return folded(self.features, lambda encoder: encoder(self._test_card(encoder.crop_size)).points)
+
+    def quick_tracker(self) -> Tracker:
+        """`tracker`, for prediction only."""
+        if self.tracker is None:
+            raise InputError("this model was trained with motion=labels and has no tracker; train with motion=cnn")
+
+        def trial(tracker: Any) -> Tensor:
+            return torch.cat(
+                [network(self._test_card(tracker.patch_size)).shift for network in tracker.networks.values()]
+            )
+
+        return folded(self.tracker, trial)
+
+    def _test_card(self, size: int) -> Float[Tensor, "1 3 size size"]:
+        return (torch.arange(3 * size * size, device=self.device) % 17 / 16).view(1, 3, size, size)
+
+
+def pyramid_for(spec: HOG2DSpec | HOG3DSpec, stabilised: bool = False) -> Pyramid:
+    kind = HOG2D if spec.name == "hog2d" else StabilisedHOG3D if stabilised else HOG3D
+    return kind(**spec.arguments())

@@ -1,0 +1,82 @@
+"""`report.html`: one file that needs no network."""
+
+import base64
+from io import BytesIO
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from PIL import Image as Pillow
+
+from rstv_lightning.geometry.skeleton import Skeleton
+from rstv_lightning.io.files import write_text
+from rstv_lightning.reports.drawing import LABEL, joint_colours
+from rstv_lightning.reports.tables import COLUMNS, action_rows, formatted, shown, summary, unit_note
+
+
+class Still(NamedTuple):
+    picture: Pillow.Image
+    caption: str
+    cloud: Float[np.ndarray, "points 6"]  # the labelled and predicted skeletons, z up
+
+
+class Curve(NamedTuple):
+    name: str
+    times: Float[np.ndarray, " N"]
+    errors: Float[np.ndarray, " N"]
+
+
+class Playback(NamedTuple):
+    name: str
+    times: Float[np.ndarray, " N"]
+    predicted: Float[np.ndarray, "N J 3"]  # mm from the root, y up
+    truth: Float[np.ndarray, "N J 3"]
+
+
+class Findings(NamedTuple):
+    best: list[Still]
+    worst: list[Still]
+    curves: list[Curve]
+    playback: Playback
+    heat_maps: dict[str, Pillow.Image]
+    heat_clip: str
+
+
+def write_page(path: Path, metrics: dict[str, Any], findings: Findings, skeleton: Skeleton) -> None:
+    environment = Environment(
+        loader=PackageLoader(__package__, "templates"), autoescape=True, undefined=StrictUndefined
+    )
+    environment.filters["inline"] = _inline
+    _, times, predicted, truth = findings.playback
+    data = {
+        "curves": [
+            {"name": c.name, "times": _plain(c.times, 3), "errors": _plain(c.errors, 1)} for c in findings.curves
+        ],
+        "playback": {"times": _plain(times, 3), "predicted": _plain(predicted, 1), "truth": _plain(truth, 1)},
+        "bones": skeleton.bones,
+        "colours": joint_colours(skeleton),
+        "label": LABEL,
+    }
+    page = environment.get_template("report.html").render(
+        metrics=metrics,
+        note=unit_note(metrics) if metrics["frames"] else summary(metrics),
+        headlines=[(title, shown(metrics[key], style)) for key, (title, style) in COLUMNS.items()],
+        table=formatted(action_rows(metrics)),
+        by_action={name: own["mpjpe"] for name, own in metrics["per_action"].items() if own["mpjpe"] is not None},
+        by_joint={name: error for name, error in metrics["per_joint"].items() if error is not None},
+        findings=findings,
+        data=data,
+    )
+    write_text(path, page)
+
+
+def _plain(array: np.ndarray, digits: int) -> Any:
+    """For JSON, which has no NaN."""
+    return np.where(np.isfinite(array), array.astype(float).round(digits), None).tolist()  # type: ignore[call-overload]
+
+
+def _inline(picture: Pillow.Image) -> str:
+    picture.save(data := BytesIO(), "JPEG", quality=88)
+    return "data:image/jpeg;base64," + base64.b64encode(data.getvalue()).decode()

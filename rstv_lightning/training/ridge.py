@@ -1,0 +1,62 @@
+"""Ridge regression with an intercept, from running sums, so that memory does not grow with the number of rows."""
+
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+from rstv_lightning.ranks import summed
+
+BLOCK = 1024  # rows of the Gram matrix updated at once. It is symmetric, so only the blocks that Cholesky reads are
+
+
+class RidgeSums:
+    """The origins are rough means. Measuring from them keeps the sums small enough to be solved in float32."""
+
+    def __init__(self, input_origin: Float[Tensor, " D"], output_origin: Float[Tensor, " E"]) -> None:
+        self.origins = input_origin, output_origin
+        inputs, outputs, zeros = len(input_origin), len(output_origin), input_origin.double().new_zeros
+        self.gram, self.cross = zeros(inputs, inputs), zeros(inputs, outputs)
+        self.count, self.input_sum, self.output_sum = zeros(()), zeros(inputs), zeros(outputs)
+
+    def add(self, inputs: Float[Tensor, "B D"], outputs: Float[Tensor, "B E"]) -> None:
+        inputs, outputs = inputs - self.origins[0], outputs - self.origins[1]
+        for first in range(0, len(self.gram), BLOCK):
+            rows, end = inputs[:, first : first + BLOCK].T, first + BLOCK
+            self.gram[first:end, :end] += rows @ inputs[:, :end]
+            self.cross[first:end] += rows @ outputs
+        self.count += len(inputs)
+        self.input_sum += inputs.sum(0)
+        self.output_sum += outputs.sum(0)
+
+    def combine_ranks(self) -> None:
+        """Call once, after the last `add`. It also moves the origins to the true means."""
+        for part in (self.gram, self.cross, self.count, self.input_sum, self.output_sum):
+            summed(part)
+        means, dtype = (self.input_sum / self.count, self.output_sum / self.count), self.origins[0].dtype
+        self.gram = self.gram.addr_(self.input_sum, means[0], alpha=-1).to(dtype)
+        self.cross = self.cross.addr_(self.input_sum, means[1], alpha=-1).to(dtype)
+        self.origins = self.origins[0] + means[0].to(dtype), self.origins[1] + means[1].to(dtype)
+
+    def predictions(self, ridge: float, inputs: Float[Tensor, "N D"]) -> Float[Tensor, "N E"] | None:
+        """What `solve(ridge)` would answer, sooner if there are more outputs than rows. None if it has no solution."""
+        if (factor := self._factor(ridge)) is None:
+            return None
+        inputs = inputs - self.origins[0]
+        if len(inputs) < self.cross.shape[1]:
+            return self.origins[1] + torch.cholesky_solve(inputs.T, factor).T @ self.cross
+        return self.origins[1] + inputs @ torch.cholesky_solve(self.cross, factor)
+
+    def solve(self, ridge: float) -> tuple[Float[Tensor, "E D"], Float[Tensor, " E"]]:
+        """The weight and bias of W = (XᵀX + ridge I)⁻¹ XᵀY."""
+        factor = self._factor(ridge)
+        if factor is None:
+            raise torch.linalg.LinAlgError(f"a ridge of {ridge} is too small")
+        weight = torch.cholesky_solve(self.cross, factor).T
+        return weight, self.origins[1] - weight @ self.origins[0]
+
+    def _factor(self, ridge: float) -> Float[Tensor, "D D"] | None:
+        diagonal = self.gram.diagonal().clone()
+        self.gram.diagonal().add_(ridge)
+        factor, failed = torch.linalg.cholesky_ex(self.gram)
+        self.gram.diagonal().copy_(diagonal)
+        return None if failed else factor
