@@ -7,6 +7,9 @@ defaults:
   - regressor: dn
   - features: hog3d
   - logger: wandb
+  - recipe: ours
+  - optional recipe@features: ${recipe}/${features}
+  - optional recipe@regressor: ${recipe}/${regressor}
   - experiment: null
 
 window: 24        # frames in a volume

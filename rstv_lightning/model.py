@@ -1,5 +1,6 @@
 """A model's three networks, built from its description: tracker, features and regressor."""
 
+import math
 from typing import Any
 
 import torch
@@ -49,12 +50,14 @@ class PoseModel(nn.Module):
     def device(self) -> torch.device:
         return self.mean_pose.device
 
-    def poses(self, windows: Float[Tensor, "B T ..."]) -> Float[Tensor, "B J values"]:
+    def poses(
+        self, windows: Float[Tensor, "B T ..."], regressor: nn.Module | None = None
+    ) -> Float[Tensor, "B J values"]:
         """The central pose of each window of per-frame features, in mm from the root.
 
         A fourth value, from the temporal network, is each joint's expected error.
         """
-        poses = self.regressor(self.features.per_window(windows, self.spec.flip_averaging))
+        poses = (regressor or self.regressor)(self.features.per_window(windows, self.spec.flip_averaging))
         if self.spec.flip_averaging:
             plain, mirrored = poses.unflatten(0, (2, -1))
             poses = (plain + self.skeleton.mirrored(mirrored)) / 2
@@ -64,7 +67,15 @@ class PoseModel(nn.Module):
         """`features`, for prediction only."""
         if not isinstance(self.features, Encoder):
             return self.features
-        return folded(self.features, lambda encoder: encoder(self._test_card(encoder.crop_size)).points)
+        return folded(
+            self.features, lambda encoder: encoder(self._test_card(3, encoder.crop_size, encoder.crop_size)).points
+        )
+
+    def quick_regressor(self) -> nn.Module:
+        """`regressor`, for prediction only."""
+        if not isinstance(self.regressor, DN) or self.regressor.convolutions is None:
+            return self.regressor
+        return folded(self.regressor, lambda dn: dn(self._test_card(dn.inputs)) / dn.spread)
 
     def quick_tracker(self) -> Tracker:
         """`tracker`, for prediction only."""
@@ -73,13 +84,13 @@ class PoseModel(nn.Module):
 
         def trial(tracker: Any) -> Tensor:
             return torch.cat(
-                [network(self._test_card(tracker.patch_size)).shift for network in tracker.networks.values()]
+                [network(self._test_card(*tracker.blank.shape[1:])).shift for network in tracker.networks.values()]
             )
 
         return folded(self.tracker, trial)
 
-    def _test_card(self, size: int) -> Float[Tensor, "1 3 size size"]:
-        return (torch.arange(3 * size * size, device=self.device) % 17 / 16).view(1, 3, size, size)
+    def _test_card(self, *shape: int) -> Float[Tensor, "1 ..."]:
+        return (torch.arange(math.prod(shape), device=self.device) % 17 / 16).view(1, *shape)
 
 
 def pyramid_for(spec: HOG2DSpec | HOG3DSpec, stabilised: bool = False) -> Pyramid:

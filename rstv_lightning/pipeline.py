@@ -59,11 +59,11 @@ class Pipeline:
     def regress(self, observed: Iterable[Tensor | None]) -> Iterator[Float[Tensor, "N J values"] | None]:
         """Chunks of poses, on the CPU; see `PoseModel.poses`."""
         window, halo = self.model.spec.window, self.model.features.halo
-        before, after = (frames - halo for frames in reach(window))
+        (before, after), regressor = (frames - halo for frames in reach(window)), self.model.quick_regressor()
 
         @torch.inference_mode()
         def per_window(chunk: list[Tensor]) -> Tensor:
-            return self.model.poses(windows(torch.stack(chunk)[None].to(self.model.device), window)).cpu()
+            return self.model.poses(windows(torch.stack(chunk)[None].to(self.model.device), window), regressor).cpu()
 
         def poses(run: Iterable[Tensor]) -> Iterator[Tensor]:
             padded = with_edges(run, max(before, 0), max(after, 0))

@@ -127,7 +127,9 @@ class ModelSpec(Settings):
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
-        require_fitting_parts(self.motion.name if self.motion else None, self.features.name, self.regressor.name, self.window)
+        require_fitting_parts(
+            self.motion.name if self.motion else None, self.features.name, self.regressor.name, self.window
+        )
         return self
 
 

@@ -1,9 +1,8 @@
 # @package _global_
 # The Human3.6M table: one model for each action, feature and regressor. It also runs on data=folder.
 defaults:
-  - paper
+  - override /recipe: paper
   - override /data: h36m
-  - _self_
 
 trim: 12  # half the window of 24, for 2D HOG too
 

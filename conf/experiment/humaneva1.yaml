@@ -1,10 +1,9 @@
 # @package _global_
 # HumanEva-I, with one model for each action, trained on S1 to S3 together.
 defaults:
-  - paper
+  - override /recipe: paper
   - override /data: humaneva1
   - override /regressor: kde
-  - _self_
 
 trim: half_window
 data:

@@ -1,10 +1,9 @@
 # @package _global_
 # HumanEva-I, with one model for each subject.
 defaults:
-  - paper
+  - override /recipe: paper
   - override /data: humaneva1
   - override /regressor: kde
-  - _self_
 
 trim: half_window
 data:

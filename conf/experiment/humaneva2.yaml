@@ -1,11 +1,10 @@
 # @package _global_
 # Train on HumanEva-I (data.root), and predict HumanEva-II (test_data.root), whose labels are withheld.
 defaults:
-  - paper
+  - override /recipe: paper
   - override /data: humaneva1
   - override /data@test_data: humaneva2
   - override /regressor: kde
-  - _self_
 
 trim: half_window
 test_data:

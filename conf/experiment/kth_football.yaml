@@ -1,10 +1,9 @@
 # @package _global_
 # KTH Multiview Football II: the first half of player 2's sequence trains, and the second tests.
 defaults:
-  - paper
+  - override /recipe: paper
   - override /data: kth_football
   - override /regressor: kde
-  - _self_
 
 trim: half_window
 data:

@@ -1,9 +1,8 @@
 # @package _global_
 # What motion compensation is worth. It also runs on data=folder.
 defaults:
-  - paper
+  - override /recipe: paper
   - override /data: h36m
-  - _self_
 
 trim: half_window
 

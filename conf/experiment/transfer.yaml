@@ -1,10 +1,9 @@
 # @package _global_
 # Train on Human3.6M (data.root) and test on HumanEva-I (test_data.root), over their 15 shared joints.
 defaults:
-  - paper
+  - override /recipe: paper
   - override /data: h36m
   - override /data@test_data: humaneva1
-  - _self_
 
 trim: half_window
 data:

@@ -21,7 +21,7 @@ features:
   rarity: 1.25      # frames are drawn in proportion to this power of how unusual their pose is
 
   schedule:
-    epochs: 4
+    epochs: 6
     min_epoch_steps: 200
     max_epoch_steps: 25000
     batch_size: 32

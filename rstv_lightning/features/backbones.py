@@ -1,12 +1,16 @@
 """Backbones for the learned encoder. Each turns crops into two grids, at 1/8 and 1/16 of their size."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from rstv_lightning.errors import InputError
+from rstv_lightning.folding import folded
 from rstv_lightning.io.files import read_text
 from rstv_lightning.layers import Halving, convolution
 
@@ -59,6 +63,32 @@ class TimmBackbone(nn.Module):
         layers = list(self.model.named_modules())
         last = max(i for i, (name, _) in enumerate(layers) if f"{name}.".startswith(f"{self.early}."))
         return [layer for _, layer in layers[: last + 1] if list(layer.parameters(recurse=False))]
+
+    @contextmanager
+    def early_layers_fixed(self) -> Iterator[None]:
+        """For training. The last of them has by far the largest grids, so it is also made quicker."""
+        for layer in self.early_layers():
+            layer.requires_grad_(False).eval()
+        stage = self.model.get_submodule(self.early)
+        self.model.set_submodule(self.early, _Fixed(stage))
+        try:
+            yield
+        finally:
+            self.model.set_submodule(self.early, stage)
+
+
+class _Fixed(nn.Module):
+    """A stage that is not trained: folded, and on a CPU given a few crops at a time, so that they stay in its cache."""
+
+    def __init__(self, stage: nn.Module) -> None:
+        super().__init__()
+        self.stage = stage
+
+    def forward(self, grids: Tensor) -> Tensor:
+        if not grids.is_cpu or torch.is_autocast_enabled("cpu"):
+            return self.stage(grids)
+        quick = folded(self.stage, lambda stage: stage(grids[:1].clone()))
+        return torch.cat([quick(part) for part in grids.split(4)])
 
 
 def architecture_of(backbone: str) -> str:

@@ -52,7 +52,7 @@ class Encoder(nn.Module):
             merged = grid + interpolate(merged, grid.shape[-2:])
             merged = merged + refine(merged)
         votes = self.output(merged).float().flatten(2).unflatten(1, (-1, self.per_joint))
-        centres = unit_square(merged.shape[-1], crops.device).view(-1, 2).T
+        centres = unit_square(merged.shape[-1], crops.device).view(2, -1)
         log_heat = votes[:, :, 0].log_softmax(-1)
         heat = log_heat.exp()
         points = (heat[:, :, None] * (pad(centres, (0, 0, 0, 1)) + UNIT * votes[:, :, 1:4])).sum(-1)

@@ -4,7 +4,6 @@
 `sample_crops` then reads exact, shifted or turned crops from a batch of regions, on any device.
 """
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -15,7 +14,9 @@ from torch.nn.functional import grid_sample, interpolate, pad
 
 from rstv_lightning.io.frames import Frame
 
-DETAIL = 256  # pixels across a region, above which it is cut from a frame that was halved as it was converted
+# A large person is cut from a frame that was shrunk as its colours were converted. Halving costs more than it saves.
+REDUCTIONS = (16, 8, 4)
+DETAIL = 132  # pixels; smaller regions choose the reduction that one this size would, so that they share it
 
 
 class Regions(NamedTuple):
@@ -35,7 +36,9 @@ class Regions(NamedTuple):
 def cut_region(frame: Frame, box: Sequence[float], margin: float, size: int) -> Regions:
     """About `margin` box sides around the box (u, v, side), as `size` pixels. The frame's edge repeats outwards."""
     u, v, side = box
-    image = frame.reduced(1 << max(0, math.floor(math.log2(margin * side / max(1.5 * size, DETAIL)))))
+    image = frame.reduced(
+        next((factor for factor in REDUCTIONS if margin * side / factor >= 1.3 * max(size, DETAIL)), 1)
+    )
     down, across = image.shape[0] / frame.size[1], image.shape[1] / frame.size[0]
     (left, right), (before_x, after_x), x, width = _fit(across * (u + 0.5), across * side, margin, size, image.shape[1])
     (top, bottom), (before_y, after_y), y, height = _fit(down * (v + 0.5), down * side, margin, size, image.shape[0])
@@ -66,21 +69,28 @@ def _fit(
 
 
 def sample_crops(
-    regions: Regions, size: int, shift: Float[Tensor, "N 3"] | None = None, roll: Float[Tensor, " N"] | None = None
+    regions: Regions,
+    size: int,
+    shift: Float[Tensor, "N 3"] | None = None,
+    roll: Float[Tensor, " N"] | None = None,
+    bend: Float[Tensor, "N 2 size size"] | None = None,
 ) -> Float[Tensor, "N 3 size size"]:
     """RGB from 0 to 1 of each region's box, after a shift (see `boxes.shifted`) and a turn of the box in radians.
 
-    One region may serve many shifts. The grid is built here because kornia's warps invert a matrix on every call,
-    which costs more than the tracker's network.
+    Each pixel may also be read `bend` crop sides from its own place. One region may serve many shifts. The grid is
+    built here because kornia's warps invert a matrix on every call, which costs more than the tracker's network.
     """
-    placement = regions.placement[:, None, None]
-    points = unit_square(size, placement.device)
-    if roll is not None:
-        points = points @ turn(roll).mT[:, None]
+    centre, extent = regions.placement[:, :2, None], regions.placement[:, 2:, None]
+    points = unit_square(size, centre.device).flatten(2)
+    points = points if bend is None else points + bend.flatten(2)
     if shift is not None:
-        points = torch.addcmul(shift[:, None, None, :2], points, shift[:, None, None, 2:].exp())
-    grid = torch.addcmul(placement[..., :2], points, placement[..., 2:])
-    pixels = regions.pixels.permute(0, 3, 1, 2).float().expand(len(grid), -1, -1, -1)
+        centre, extent = torch.addcmul(centre, extent, shift[:, :2, None]), extent * shift[:, 2:, None].exp()
+    if roll is None:
+        grid = torch.addcmul(centre, extent, points)
+    else:
+        grid = torch.baddbmm(centre, extent * turn(roll), points.expand(len(roll), -1, -1))
+    pixels = regions.pixels.permute(0, 3, 1, 2).float().expand(grid.shape[0], -1, -1, -1)
+    grid = grid.mT.unflatten(1, (size, size))
     return grid_sample(pixels, grid, padding_mode="border", align_corners=False).mul_(1 / 255)
 
 
@@ -90,10 +100,10 @@ def as_seen(points: Float[Tensor, "N J D"], shift: Float[Tensor, "N 3"], roll: F
     return torch.cat([plane, points[..., 2:]], dim=-1) / shift[:, None, 2:].exp()
 
 
-def unit_square(size: int, device: torch.device) -> Float[Tensor, "1 size size 2"]:
+def unit_square(size: int, device: torch.device) -> Float[Tensor, "1 2 size size"]:
     """The x and y of each pixel's centre, in a picture that spans -0.5 to 0.5."""
     steps = torch.linspace(0.5 / size - 0.5, 0.5 - 0.5 / size, size, device=device)
-    return torch.stack(torch.meshgrid(steps, steps, indexing="xy"), dim=-1)[None]
+    return torch.stack(torch.meshgrid(steps, steps, indexing="xy"))[None]
 
 
 def turn(roll: Float[Tensor, " N"]) -> Float[Tensor, "N 2 2"]:

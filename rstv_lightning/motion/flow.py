@@ -52,7 +52,7 @@ def stabilised(
 
 def warped(pictures: Float[Tensor, "B C S S"], flow: Float[Tensor, "B 2 S S"]) -> Float[Tensor, "B C S S"]:
     """Read each pixel from where the flow points."""
-    grid = 2 * unit_square(flow.shape[-1], flow.device) + flow.permute(0, 2, 3, 1)
+    grid = (2 * unit_square(flow.shape[-1], flow.device) + flow).permute(0, 2, 3, 1)
     return grid_sample(pictures, grid, padding_mode="border", align_corners=False)
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 
+import numpy as np
 import torch
 
 from rstv_lightning.geometry.boxes import Box
@@ -18,6 +19,8 @@ SIZE_LAG = 0.08  # seconds over which the box's size is averaged
 SMALLEST_SIDE = 8.0  # pixels
 GRACE = 0.15  # seconds after a loss in which whoever is in the same place is the same person
 GLANCE = 0.4  # seconds between checks that the box is still on the same person
+FLEETING = 0.2  # seconds; whoever was found by searching and held more briefly may have been nobody
+STILL = 20  # of 255: a picture that has changed less since a search found nobody is not searched again
 LEARNING = 0.2  # the weight of each glance in what they are known to look like
 
 
@@ -28,7 +31,8 @@ class Track:
         self.tracker, self.detector, self.rough_box = tracker, detector, rough_box
         self.box: Box | None = None  # where they were last seen
         self.colours: Colours | None = None
-        self.held, self.velocity = False, (0.0, 0.0)  # pixels a second
+        self.empty: np.ndarray | None = None  # the last picture that was searched in vain, small
+        self.held, self.held_for, self.velocity = False, 0.0, (0.0, 0.0)  # seconds in all, and pixels a second
         self.seen = self.searched = self.glanced = -math.inf  # seconds
 
     @torch.inference_mode()
@@ -41,6 +45,7 @@ class Track:
         if self.held and self.box:
             elapsed, (across, down) = frame.time - self.seen, self.velocity
             self.velocity = (across + (u - self.box[0]) / elapsed) / 2, (down + (v - self.box[1]) / elapsed) / 2
+            self.held_for += elapsed
             side += math.exp(-elapsed / SIZE_LAG) * (self.box[2] - side)
         self.box, self.seen, self.held = (u, v, side), frame.time, True
         if frame.time - self.glanced >= GLANCE and (elsewhere := self._glance(frame, fix)):
@@ -64,10 +69,16 @@ class Track:
             fix = self.tracker.align(frame, self.box)
             if frame.time - self.seen <= GRACE or (is_sure(fix) and self._difference(frame, fix) < ALIKE):
                 return fix
+        if self.rough_box is None and self.held_for < FLEETING:
+            self.colours = None
         if frame.time - self.searched < self.detector.interval:
             return None
-        self.searched = frame.time
-        return self._search(frame)
+        self.searched, glimpse = frame.time, frame.reduced(1 + max(frame.size) // 128).astype(np.int16)
+        if self.empty is not None and self.empty.shape == glimpse.shape and np.abs(glimpse - self.empty).max() < STILL:
+            return None
+        fix = self._search(frame)
+        self.empty = None if fix else glimpse
+        return fix
 
     def _search(self, frame: Frame) -> Fix | None:
         """The known person or, if none is known yet, the largest that the networks are sure of."""

@@ -31,7 +31,7 @@ class DN(nn.Module):
         depth, cells = grids[-1]
         width = sum(depth * cells**2 for depth, cells in grids)
         self.finest, self.coarser = (depth, cells, cells), width - depth * cells**2
-        self.convolutions = None
+        self.inputs, self.convolutions = width, None
         if channels:
             self.convolutions = nn.Sequential(
                 convolution(depth, channels, kernel=1),

@@ -10,7 +10,15 @@ from rstv_lightning.config import EncoderConfig
 from rstv_lightning.model import PoseModel
 from rstv_lightning.motion.crops import Regions, as_seen, sample_crops
 from rstv_lightning.ranks import own_share
-from rstv_lightning.training.augmentation import Jitter, bent, either, occluded, random_colours, recoloured, repainted
+from rstv_lightning.training.augmentation import (
+    Jitter,
+    either,
+    occluded,
+    random_bend,
+    random_colours,
+    recoloured,
+    repainted,
+)
 from rstv_lightning.training.batches import RandomBatches, Samples
 from rstv_lightning.training.runs import Run, spread_poses
 
@@ -66,10 +74,10 @@ class CropDataModule(RandomBatches):
 
     def prepare(self, batch: FrameBatch, training: bool) -> CropBatch:
         shift, roll, colours = batch.jitter
-        crops = sample_crops(batch.regions, self.config.crop_size, shift, roll)
-        points = as_seen(batch.poses / self.crop_span, shift, roll)
+        size, points = self.config.crop_size, as_seen(batch.poses / self.crop_span, shift, roll)
+        bend, points = random_bend(points, size, self.config.bend) if training else (None, points)
+        crops = sample_crops(batch.regions, size, shift, roll, bend)
         if training:
-            crops, points = bent(crops, points, self.config.bend)
             crops = occluded(recoloured(repainted(crops, self.config.repaint), colours), self.config.occlude)
         return CropBatch(
             either(batch.flip, crops.flip(-1), crops), either(batch.flip, self.skeleton.mirrored(points), points)

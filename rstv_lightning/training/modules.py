@@ -111,16 +111,13 @@ class DNModule(Stage):
 
 
 class EncoderModule(Stage):
-    """A `pretrained` backbone keeps its early layers, and takes gentler steps in the rest."""
+    """A `pretrained` backbone takes gentler steps than the layers on top."""
 
     network: Encoder
 
     def __init__(self, network: Encoder, schedule: Schedule, pretrained: bool, crop_span: float) -> None:
         super().__init__("encoder", network, schedule)
         self.crop_span, self.pretrained = crop_span, pretrained and isinstance(network.backbone, TimmBackbone)
-        if pretrained and isinstance(network.backbone, TimmBackbone):
-            for layer in network.backbone.early_layers():
-                layer.requires_grad_(False).eval()
 
     def parameter_groups(self, weights: list[nn.Parameter]) -> list[dict[str, Any]]:
         inherited = set(self.network.backbone.parameters()) if self.pretrained else set()

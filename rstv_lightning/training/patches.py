@@ -123,7 +123,7 @@ class PatchDataModule(RandomBatches):
         landmarks = torch.stack([source.landmarks[entry][row] for entry, row in picks])
         roll = own_share(augment * ROLL * torch.randn(count, generator=generator))
         # One room has few backgrounds, and turning them makes more.
-        quarter_turns = own_share(augment * torch.randint(4, (count,), generator=generator))
+        quarter_turns = own_share(augment * torch.randint(-3, 4, (count,), generator=generator).relu())
         return RegionBatch(
             regions=Regions(pixels, torch.stack([source.placements[entry][row] for entry, row in picks])),
             landmarks=landmarks,

@@ -1,7 +1,7 @@
 """The stages that train a model's parts, in order: tracker, encoder if it has one, and regressor."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
@@ -24,6 +24,7 @@ from rstv_lightning.config import (
 from rstv_lightning.datasets.clip import Dataset
 from rstv_lightning.datasets.label_boxes import LabelBoxes
 from rstv_lightning.estimator import PoseEstimator
+from rstv_lightning.features.backbones import TimmBackbone
 from rstv_lightning.features.cnn import Encoder
 from rstv_lightning.motion.shift_cnn import ShiftCNN
 from rstv_lightning.motion.tracker import Tracker
@@ -101,7 +102,8 @@ class Stages:
         def train() -> None:
             schedule = _paced(config.schedule, self.earlier is not None)
             module = EncoderModule(encoder, schedule, config.pretrained, self.model.crop_span)
-            self._fit(module, CropDataModule(runs, self.model, config, self._seed("encoder")), precision)
+            with cast(TimmBackbone, encoder.backbone).early_layers_fixed() if module.pretrained else nullcontext():
+                self._fit(module, CropDataModule(runs, self.model, config, self._seed("encoder")), precision)
 
         sources = [(run.regions.key, run.labels.key, run.labelled) for run in runs["train"]]
         self._train_once("encoders", encoder, train, sources, config.model_dump(exclude={"both_ways"}), precision)

@@ -1,0 +1,1 @@
+# The defaults, which validation chose. recipe=paper puts the published values over them.
