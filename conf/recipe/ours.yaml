@@ -1,1 +1,2 @@
+# @package _global_
 # The defaults, which validation chose. recipe=paper puts the published values over them.
