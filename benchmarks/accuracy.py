@@ -19,12 +19,13 @@ from torch import Tensor, nn
 
 from rstv_lightning import PoseEstimator
 from rstv_lightning.cache import Cache
-from rstv_lightning.config import FolderData
+from rstv_lightning.config import FolderData, Protocol
 from rstv_lightning.datasets.clip import Dataset
 from rstv_lightning.datasets.sources import load_dataset
-from rstv_lightning.evaluation.protocol import evaluate_clips
+from rstv_lightning.evaluation.protocol import Scoring
 from rstv_lightning.features.windows import reach
 from rstv_lightning.geometry import metrics
+from rstv_lightning.io.files import write_text
 
 PRESETS = {"paper": ["experiment=paper"], "default": [], "accurate": ["experiment=accurate"]}
 Poses = list[Float[Tensor, "N J 3"]]  # for each test clip
@@ -65,9 +66,8 @@ def single_frames(run: Path, dataset: Dataset) -> Poses:
     if not (out / "metrics.json").exists():
         model = PoseEstimator.load(run)
         model.add_module("regressor", CentralFrame(model.crop_span))
-        (out / "metrics.json").write_text(
-            json.dumps(evaluate_clips(model, dataset, "test", 0, out=out / "predictions"))
-        )
+        scoring = Scoring(model, dataset, Protocol(seed=0, detector=None, trim=0))
+        write_text(out / "metrics.json", json.dumps(scoring.evaluate("test", out).metrics))
     return stored(out, dataset, "joints")
 
 
@@ -104,7 +104,7 @@ def main() -> None:
     parser.add_argument("out", type=Path)
     parser.add_argument("--presets", nargs="*", choices=PRESETS, default=list(PRESETS))
     arguments = parser.parse_args()
-    data = FolderData(name="folder", root=arguments.dataset, subjects=None, actions=None, cameras=None)
+    data = FolderData(name="folder", root=arguments.dataset, subjects=None, actions=None, cameras=None, stride=1)
     dataset, out = load_dataset(data, Cache(None)), arguments.out.resolve()
     lines = ["| Method | MPJPE | Limb joints | PA-MPJPE | MPJVE | Lag, frames | Training, minutes |", "|---" * 7 + "|"]
     lines += [row(name, poses, dataset) for name, poses in mediapipe_poses(dataset, out / "mediapipe").items()]

@@ -7,13 +7,13 @@ from pathlib import Path
 import torch
 import yaml
 
-from rstv_lightning.datasets.folder import read_folder
+from rstv_lightning.datasets.sources import read_dataset
 from rstv_lightning.geometry.metrics import position_error
 
 
 def main(run: Path) -> None:
     metrics = json.loads((run / "metrics.json").read_text())
-    dataset = read_folder(Path(yaml.safe_load((run / "config.yaml").read_text())["data"]["root"]))
+    dataset = read_dataset(Path(yaml.safe_load((run / "config.yaml").read_text())["data"]["root"]))
     skeleton, errors = dataset.skeleton, []
     for clip in dataset.split("test"):
         before = [own for own in dataset.split("train") if own.video == clip.video and own.start < clip.start]

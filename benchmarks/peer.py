@@ -2,7 +2,6 @@
 
 import json
 import random
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -13,6 +12,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 from rstv_lightning.cache import fingerprint
+from rstv_lightning.datasets.anatomy import sided
 from rstv_lightning.datasets.clip import Clip, Dataset
 from rstv_lightning.geometry.camera import virtual_camera
 
@@ -24,14 +24,11 @@ RIDGE = 1e-4  # of the mean variance of the landmarks, for each frame
 
 def limb_joints(names: list[str]) -> dict[int, int]:
     """The skeleton's index of each limb joint that MediaPipe has too, and its landmark. Hips come first."""
-    plain = [re.sub("[^a-z]", "", name.lower()) for name in names]
     found = {}
     for part in sorted(LEFT_LANDMARKS, key=lambda part: part != "hip"):
-        for step, side in enumerate(("left", "right")):
-            spellings = {side + part, side[0] + part, part + side, part + side[0]}
-            if not spellings & set(plain):
-                raise SystemExit(f"the skeleton has no joint named like {side}_{part}, so limbs cannot be compared")
-            found[next(i for i, name in enumerate(plain) if name in spellings)] = LEFT_LANDMARKS[part] + step
+        if (pair := sided(names, part)) is None:
+            raise SystemExit(f"the skeleton has no joints named like left_{part}, so limbs cannot be compared")
+        found |= {joint: LEFT_LANDMARKS[part] + step for step, joint in enumerate(pair)}
     return found
 
 
@@ -59,13 +56,20 @@ def mediapipe_poses(dataset: Dataset, folder: Path) -> dict[str, list[Float[Tens
     return {"MediaPipe": plain, "MediaPipe, adapted": adapted}
 
 
-def _landmarks(clips: list[Clip], stride: int, folder: Path) -> list[Float[Tensor, "N 33 3"]]:
-    python = folder / "venv" / "bin" / "python"
-    files = {str(clip.video): folder / f"{fingerprint(clip.video, stride)}.npy" for clip in clips}
-    if wanted := {str(file): (video, stride) for video, file in files.items() if not file.exists()}:
+def run_mediapipe(wanted: dict[str, tuple[str, int]], folder: Path) -> float:
+    """Run `mediapipe_landmarks.py` in an environment under `folder`, and return its frames a second."""
+    python, installed = folder / "venv" / "bin" / "python", folder / "installed"
+    if not installed.exists():
         if not python.exists():
             subprocess.run([sys.executable, "-m", "venv", python.parents[1]], check=True)
         subprocess.run([python, "-m", "pip", "install", "--quiet", REQUIREMENT], check=True)
-        script = Path(__file__).with_name("mediapipe_landmarks.py")
-        subprocess.run([python, script], input=json.dumps(wanted), text=True, check=True)
+        installed.touch()
+    script = Path(__file__).with_name("mediapipe_landmarks.py")
+    return float(subprocess.check_output([python, script], input=json.dumps(wanted), text=True).split()[-1])
+
+
+def _landmarks(clips: list[Clip], stride: int, folder: Path) -> list[Float[Tensor, "N 33 3"]]:
+    files = {str(clip.video): folder / f"{fingerprint(clip.video, stride)}.npy" for clip in clips}
+    if wanted := {str(file): (video, stride) for video, file in files.items() if not file.exists()}:
+        run_mediapipe(wanted, folder)
     return [torch.from_numpy(np.load(files[str(c.video)])[c.start : c.start + len(c)]) for c in clips]

@@ -1,43 +1,103 @@
-"""Frames a second from video file to poses, beside decoding alone. Usage: speed.py VIDEO X,Y,W,H MODEL..."""
+"""Time prediction through each interface, beside MediaPipe and beside decoding alone; then each stage and each fit."""
 
-import subprocess
-import sys
-import tempfile
-import time
-from collections.abc import Callable
+import argparse
+from collections import deque
+from contextlib import nullcontext
 from functools import partial
+from itertools import cycle, islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import torch
+from measuring import command, one_core, seconds
+from peer import run_mediapipe
+from speed_of_stages import prediction_stages, training_stages
 
 from rstv_lightning import PoseEstimator
-from rstv_lightning.io.video import read_frames
+from rstv_lightning.io.video import frame_rate, read_frames, write_video
+from rstv_lightning.reports.tables import Rows, aligned
 
 
-def best_seconds(work: Callable[[], object]) -> float:
-    spans = []
-    for _ in range(3):
-        start = time.perf_counter()
-        work()
-        spans.append(time.perf_counter() - start)
-    return min(spans)
+def played_for(video: Path, frames: int, target: Path) -> Path:
+    """Forwards and backwards, so that the person never jumps."""
+    times, images = zip(*((frame.time, frame.image) for frame in read_frames(video)), strict=True)
+    rate, pictures = frame_rate(torch.tensor(times).numpy()) or 25, islice(cycle(images + images[-2:0:-1]), frames)
+    write_video(target, ((number / rate, image) for number, image in enumerate(pictures)), rate)
+    return target
 
 
-def command(model: str, video: str, box: str) -> None:
-    with tempfile.TemporaryDirectory() as out:
-        words = ["predict", model, video, "--box", box, "--format", "npz", "--out", out]
-        subprocess.run([sys.executable, "-m", "rstv_lightning", *words], check=True, capture_output=True)
+def decode(video: Path, to_rgb: bool) -> int:
+    return sum(not to_rgb or frame.image is not None for frame in read_frames(video, threads=torch.get_num_threads()))
 
 
-def main(video: str, box: str, *models: str) -> None:
-    def decode() -> int:
-        return sum(frame.image is not None for frame in read_frames(Path(video)))
+def stream(model: PoseEstimator, video: Path) -> None:
+    deque(model.stream((frame.time, frame.image) for frame in read_frames(video)), 0)
 
-    frames = decode()
-    print(f"Decoding {frames} frames to RGB: {frames / best_seconds(decode):.0f} frames/s")
-    for model in models:
-        call = best_seconds(partial(PoseEstimator.load(model).predict, video, [float(x) for x in box.split(",")]))
-        whole = best_seconds(partial(command, model, video, box))
-        print(f"{model}: {frames / call:.0f} frames/s from Python; {whole:.1f} s for the whole command")
+
+def rates(video: Path, models: dict[str, PoseEstimator], peer: Path | None) -> dict[str, float]:
+    """Frames a second from file to poses, finding the person included."""
+    count = decode(video, False)
+    work = {"Decoding alone": partial(decode, video, False), "Decoding to RGB": partial(decode, video, True)}
+    found = {name: count / seconds(step) for name, step in work.items()}
+    if peer:
+        found["MediaPipe"] = run_mediapipe({str(peer / "timed.npy"): (str(video), 1)}, peer)
+    for name, model in models.items():
+        found[f"{name}: predict"] = count / seconds(partial(model.predict, video))
+        if count < 500:
+            found[f"{name}: tracked, %"] = 100 * model.predict(video).tracked.mean()
+            found[f"{name}: stream"] = count / seconds(partial(stream, model, video), 1)
+    return found
+
+
+def whole_commands(clips: dict[str, Path], models: dict[str, Path], device: str) -> Rows:
+    def predict(model: Path, clip: Path, formats: str) -> tuple[float, float]:
+        with TemporaryDirectory() as out:
+            return command("predict", model, clip, "--format", formats, "--device", device, "--out", out)
+
+    rows: Rows = [["Command", "Seconds", "Peak MB"], ["rstv --help", *min(command("--help") for _ in range(3))]]
+    for name, model in models.items():
+        for formats in ("npz", "npz,mp4"):
+            rows.append(
+                [
+                    f"{name}: two seconds, {formats}",
+                    *min(predict(model, clips["two seconds"], formats) for _ in range(2)),
+                ]
+            )
+        rows += [[f"{name}: {clip}, npz", *predict(model, clips[clip], "npz")] for clip in ("small", "ten times small")]
+    return [
+        [name, f"{spent:.2f}", f"{peak:.0f}"] if index else rows[0] for index, (name, spent, peak) in enumerate(rows)
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("small", type=Path, help="a video of a few seconds, of ordinary size")
+    parser.add_argument("large", type=Path, help="one at 1080p")
+    parser.add_argument("models", nargs="+", metavar="NAME=MODEL", help="each should be able to track both")
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--peer", type=Path, default=Path("outputs/mediapipe"), help="for MediaPipe's environment")
+    arguments = parser.parse_args()
+    folders = {name: Path(folder) for name, _, folder in (word.partition("=") for word in arguments.models)}
+    models = {name: PoseEstimator.load(folder, arguments.device) for name, folder in folders.items()}
+    times = torch.tensor([frame.time for frame in read_frames(arguments.small)])
+    with TemporaryDirectory() as scratch:
+        clips = {
+            "two seconds": played_for(arguments.small, int((times < 2).sum()), Path(scratch, "short.mp4")),
+            "small": arguments.small,
+            "ten times small": played_for(arguments.small, 10 * len(times), Path(scratch, "long.mp4")),
+            "large": arguments.large,
+        }
+        columns = {}
+        for name, pinned in [(name, False) for name in clips] + [("small", True), ("large", True)]:
+            with one_core() if pinned else nullcontext():
+                peer = arguments.peer if name in ("small", "large") else None
+                columns[name + ", one core" * pinned] = rates(clips[name], models, peer)
+        rows = [[name, *(column.get(name) for column in columns.values())] for name in columns["small"]]
+        print(aligned([["Frames a second", *columns], *rows]), end="\n\n", flush=True)
+        print(aligned(whole_commands(clips, folders, arguments.device)), end="\n\n", flush=True)
+        print(aligned(prediction_stages(arguments.small, models)), end="\n\n", flush=True)
+        print(aligned(training_stages(Path(scratch), arguments.device)))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import math
-import mmap
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from shutil import rmtree
@@ -38,7 +37,10 @@ def fingerprint(*parts: Any) -> str:
 
 
 class Entry:
-    """Named arrays in a folder. A read maps just its rows and lets them go, so memory and open files stay flat."""
+    """Named arrays in a folder, never loaded whole, so memory and open files stay flat.
+
+    Scattered rows are memory-mapped. Neighbouring ones are simply read, which takes a quarter of the time.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -58,16 +60,18 @@ class Entry:
     def read(self, name: str, rows: Tensor | int | None = None) -> Tensor:
         """A copy of some rows of an array, or of all."""
         dtype, (count, *shape) = self._layout[name]
-        wanted = np.arange(count) if rows is None else np.asarray(rows)
-        if not wanted.size:
-            return torch.from_numpy(np.empty((0, *shape), dtype))
-        first, end, row_bytes = int(wanted.min()), int(wanted.max()) + 1, math.prod(shape) * np.dtype(dtype).itemsize
-        skipped = first * row_bytes % mmap.ALLOCATIONGRANULARITY
-        with open(self._files[name], "rb", buffering=0) as file:  # noqa: PTH123 (a Path costs as much as the read)
-            length, offset = skipped + (end - first) * row_bytes, first * row_bytes - skipped
-            mapped = mmap.mmap(file.fileno(), length, access=mmap.ACCESS_READ, offset=offset)
-        array = np.ndarray((end - first, *shape), dtype, mapped, skipped)
-        return torch.from_numpy(np.asarray(array.take(wanted - first, axis=0)))
+        wanted = range(count) if rows is None else [rows] if isinstance(rows, int) else rows.tolist()
+        first, end = min(wanted, default=0), max(wanted, default=-1) + 1
+        block, row_bytes = np.empty((end - first, *shape), dtype), math.prod(shape) * np.dtype(dtype).itemsize
+        with open(self._files[name], "rb") as file:  # noqa: PTH123 (a Path costs as much as the read)
+            if len(block) > 2 * len(wanted):  # scattered rows, so touch only their pages
+                return torch.from_numpy(np.array(np.memmap(file, dtype, "r", shape=(count, *shape))[wanted]))
+            file.seek(first * row_bytes)
+            if file.readinto(block.data) != block.nbytes:
+                raise OSError(f"{self._files[name]} was cut short while it was in use; run the command again")
+        if isinstance(rows, int):
+            return torch.from_numpy(block)[0]
+        return torch.from_numpy(block if rows is None else block[[row - first for row in wanted]])
 
     def read_all(self) -> dict[str, Tensor]:
         return {name: self.read(name) for name in self._layout}

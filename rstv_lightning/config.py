@@ -50,7 +50,7 @@ class Data(Filters):
 class FolderData(Data):
     name: Literal["folder", "h36m", "humaneva1", "humaneva2", "kth_football", "mpi_inf_3dhp"]
     root: Place
-    ignore: list[Literal["movement", "sides"]]
+    ignore: list[Literal["movement", "sides"]] = Field(default_factory=list)
 
 
 class SyntheticData(Data):

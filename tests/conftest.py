@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 
 import pytest
@@ -7,6 +8,11 @@ from support import STORED, TINY, rstv
 
 from rstv_lightning import PoseEstimator
 from rstv_lightning.datasets.synthetic import write_synthetic
+
+if "PYTEST_XDIST_WORKER" in os.environ:  # the workers share out the cores
+    os.environ["OMP_NUM_THREADS"] = "1"
+    torch.set_num_threads(1)
+os.environ.update(WANDB_ERROR_REPORTING="false", HF_HUB_OFFLINE="1")
 
 
 @pytest.fixture(autouse=True)

@@ -1,8 +1,14 @@
 import hashlib
+import json
 import subprocess
 import sys
+import time
+from fractions import Fraction
 from pathlib import Path
 
+import av
+import ezc3d
+import numpy as np
 from hydra import compose, initialize_config_dir
 from omegaconf import OmegaConf
 
@@ -12,9 +18,10 @@ from rstv_lightning.config import TrainConfig, validate
 REPOSITORY = Path(__file__).parents[1]
 STORED = REPOSITORY / "tests" / "stored" / "v1"
 _SHORT = ["trainer.max_epochs=1", "trainer.limit_train_batches=6", "trainer.limit_val_batches=1"]
-_NARROW = ["motion.width=4", "motion.patch_size=24", "features.crop_size=32", "regressor.hidden=[16]", "window=8"]
-TINY = [*_SHORT, *_NARROW, "features.levels=[4,8]", "regressor.channels=4", "regressor.schedule.batch_size=8"]
-TINY_CNN = [*_SHORT, *_NARROW, "features=cnn", "features.width=8"]
+TINY_TRACKER = [*_SHORT, "motion.width=4", "motion.patch_size=24", "features.crop_size=32"]
+_NARROW = [*TINY_TRACKER, "regressor.hidden=[16]", "window=8"]
+TINY = [*_NARROW, "features.levels=[4,8]", "regressor.channels=4", "regressor.schedule.batch_size=8"]
+TINY_CNN = [*_NARROW, "features=cnn", "features.width=8"]
 
 
 def rstv(*words, fails=False, program=("-m", "rstv_lightning"), **options):
@@ -27,6 +34,70 @@ def rstv(*words, fails=False, program=("-m", "rstv_lightning"), **options):
 def train_config(*overrides):
     with initialize_config_dir(str(CONF), version_base="1.3"):
         return validate(TrainConfig, OmegaConf.to_container(compose("config", list(overrides)), resolve=True))
+
+
+def train_here(out, *overrides):
+    """A run in this process, which saves the seconds that a command takes to start."""
+    from rstv_lightning.training.job import train
+
+    out.mkdir(parents=True, exist_ok=True)
+    train(train_config("logger=csv", "trainer.enable_progress_bar=false", *overrides), out)
+    return figures(out)
+
+
+def figures(run):
+    return json.loads((run / "metrics.json").read_text())
+
+
+def weights(run):
+    return (run / "model/weights.safetensors").read_bytes()
+
+
+def started(*words, **options):
+    command = [sys.executable, "-m", "rstv_lightning", *map(str, words)]
+    return subprocess.Popen(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True, **options
+    )
+
+
+def wait_for(condition, process):
+    deadline = time.monotonic() + 200
+    while not condition():
+        assert process.poll() is None
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+
+
+def encode(path, images, codec="libx264", pixels="yuv420p", times=None, rate=50, turn=0):
+    """Nearly lossless. `turn` is a rotation tag, in degrees anticlockwise."""
+    with av.open(str(path), "w") as container:
+        options = {"libx264": {"crf": "8", "preset": "ultrafast"}, "libx264rgb": {"crf": "0", "preset": "ultrafast"}}
+        options["libvpx-vp9"] = {"lossless": "1", "deadline": "realtime", "cpu-used": "8"}
+        stream = container.add_stream(codec, Fraction(rate).limit_denominator(1001), options.get(codec, {}))
+        stream.height, stream.width, stream.pix_fmt, stream.bit_rate = (
+            *images[0].shape[:2],
+            pixels,
+            0 if codec in options else 10**7,
+        )
+        clock = Fraction(1, 1000) if times is not None else 1 / Fraction(rate).limit_denominator(1001)
+        stream.codec_context.time_base = clock
+        if turn:
+            stream.set_display_rotation(turn)
+        for number, image in enumerate(images):
+            frame = av.VideoFrame.from_ndarray(image.copy(), format="rgb24")
+            frame.pts, frame.time_base = number if times is None else round(times[number] / clock), clock
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return path
+
+
+def write_c3d(path, names, points, rate, units="mm", first_frame=1):
+    file = ezc3d.c3d()
+    for key, value in (("RATE", [rate]), ("LABELS", names), ("UNITS", [units])):
+        file["parameters"]["POINT"][key]["value"] = value
+    file["header"]["points"]["first_frame"] = first_frame - 1
+    file["data"]["points"] = np.concatenate([points, np.ones_like(points[..., :1])], axis=-1).T
+    file.write(str(path))
 
 
 def snapshot(folder):

@@ -1,6 +1,7 @@
 import pytest
-from support import train_config
+from support import STORED, train_config
 
+from rstv_lightning.config import read_run_config
 from rstv_lightning.errors import InputError
 from rstv_lightning.features.hog3d import HOG3D
 from rstv_lightning.regressors.dn import DN
@@ -45,3 +46,32 @@ def test_wrong_values_are_named(override, message):
 def test_wrong_trainer_arguments_are_refused(arguments):
     with pytest.raises(InputError, match="trainer: "):
         make_trainer(arguments)
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        (["features=hog2d", "window=24"], "needs window=1"),
+        (["features=hog2d", "motion=flow"], "needs features=hog3d"),
+        (["features=cnn", "regressor=krr"], "needs regressor=temporal"),
+        (["features=cnn", "motion=none"], "needs motion=cnn"),
+        (["regressor=kde", "volumes.mode=on_the_fly"], "leave it cached"),
+        (["window=513"], "less than or equal to 512"),
+    ],
+)
+def test_parts_that_cannot_work_together_are_refused(overrides, message):
+    with pytest.raises(InputError, match=message):
+        train_config(*overrides)
+
+
+def test_the_papers_kernels_have_their_published_sizes():
+    config = train_config("experiment=paper", "regressor=kde")
+    assert (config.regressor.features, config.regressor.pose_features, config.features.levels) == (
+        15000,
+        4000,
+        [2, 4, 8],
+    )
+
+
+def test_the_settings_of_a_stored_run_still_open():
+    assert read_run_config(STORED / "run").regressor.schedule.batch_size == 64

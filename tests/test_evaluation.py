@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+from rstv_lightning.cache import Cache
 from rstv_lightning.config import Protocol
 from rstv_lightning.datasets.sources import read_dataset
 from rstv_lightning.evaluation.protocol import Scoring
@@ -33,3 +34,20 @@ def test_labels_after_the_first_frame_do_not_reach_the_predictions(model, datase
     assert (tmp_path / "a/predictions/000-walk.cam1.npz").read_bytes() == (
         tmp_path / "b/predictions/000-walk.cam1.npz"
     ).read_bytes()
+
+
+def test_cached_observations_give_the_same_figures_and_decode_nothing(model, dataset, tmp_path, monkeypatch):
+    plain, first = scored(model, dataset), scored(model, dataset, cache=Cache(tmp_path))
+    monkeypatch.setattr("av.open", None)
+    assert plain == first == scored(model, dataset, cache=Cache(tmp_path))
+
+
+def test_scanning_scores_like_a_label_box_and_trimming_drops_the_ends(model, dataset):
+    plain, found = scored(model, dataset), scored(model, dataset, detector="scan")
+    assert (found["coverage"], found["protocol"]["clips"][0]["box"]) == (1, None)
+    assert found["mpjpe"] == pytest.approx(plain["mpjpe"], abs=3)
+    trimmed = scored(model, dataset, trim=12)
+    for clip in dataset.clips:
+        clip.joints[:12, 1:] = clip.joints[18:, 1:] = torch.nan
+    assert trimmed["frames"] == 12
+    assert trimmed["per_joint"]["head"] == pytest.approx(scored(model, dataset)["per_joint"]["head"], abs=2)

@@ -3,5 +3,4 @@ root: ???  # the folder with S1, S5 and so on, and metadata.xml
 subjects: null
 actions: null
 cameras: null
-stride: 1   # train on every nth labelled frame
-ignore: []  # checks to pass over, from movement and sides
+stride: 1  # train on every nth labelled frame

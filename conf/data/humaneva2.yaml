@@ -3,5 +3,4 @@ root: ???  # the folder with S2 and S4
 subjects: null
 actions: null
 cameras: null
-stride: 1   # train on every nth labelled frame
-ignore: []  # checks to pass over, from movement and sides
+stride: 1  # train on every nth labelled frame

@@ -3,5 +3,4 @@ root: ???  # the folder with player2sequence1
 subjects: null
 actions: null
 cameras: [Camera 1]
-stride: 1   # train on every nth labelled frame
-ignore: []  # checks to pass over, from movement and sides
+stride: 1  # train on every nth labelled frame

@@ -8,6 +8,8 @@ trim: 12  # half the window of 24, for 2D HOG too
 
 hydra:
   mode: MULTIRUN
+  sweep:
+    dir: ${hydra.run.dir}
   sweeper:
     params:
       data.actions: Directions,Discussion,Eating,Greeting,Phoning,Posing,Purchases,Sitting,SittingDown,Smoking,Photo,Waiting,Walking,WalkDog,WalkTogether

@@ -11,6 +11,8 @@ data:
 
 hydra:
   mode: MULTIRUN
+  sweep:
+    dir: ${hydra.run.dir}
   sweeper:
     params:
       data.actions: Walking,Box

@@ -12,6 +12,8 @@ data:
 
 hydra:
   mode: MULTIRUN
+  sweep:
+    dir: ${hydra.run.dir}
   sweeper:
     params:
       data.subjects: S1,S2,S3

@@ -13,6 +13,8 @@ test_data:
 
 hydra:
   mode: MULTIRUN
+  sweep:
+    dir: ${hydra.run.dir}
 
 published:
   title: MPJPE in mm on HumanEva-II, S2 Combo, first 350 frames. Ours cannot be scored locally.

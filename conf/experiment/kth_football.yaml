@@ -12,6 +12,8 @@ data:
 
 hydra:
   mode: MULTIRUN
+  sweep:
+    dir: ${hydra.run.dir}
 
 published:
   title: 3D PCP in percent on KTH Multiview Football II.

@@ -15,6 +15,8 @@ test_data:
 
 hydra:
   mode: MULTIRUN
+  sweep:
+    dir: ${hydra.run.dir}
 
 published:
   title: MPJPE in mm on HumanEva-I's S1, trained on Human3.6M. It includes the offset between the skeletons.

@@ -8,6 +8,8 @@ trim: half_window
 
 hydra:
   mode: MULTIRUN
+  sweep:
+    dir: ${hydra.run.dir}
   sweeper:
     params:
       data.actions: Walking,Eating

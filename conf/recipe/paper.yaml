@@ -1,5 +1,6 @@
 # @package _global_
-# The paper's values, with those in paper/ for the chosen features and regressor. docs/method.md lists what it leaves open.
+# The paper's values, with those in paper/ for the chosen features and regressor.
+# docs/method.md lists what it leaves open.
 motion:
   skip_coarse: false
 

@@ -8,6 +8,7 @@ import threading
 import time
 from pathlib import Path
 
+from rstv_lightning.cli.main import imported
 from rstv_lightning.config import EvaluateConfig, TrainConfig
 from rstv_lightning.errors import exit_on_sigterm, short_errors
 
@@ -17,7 +18,7 @@ GRACE = 10.0  # seconds in which a job that must stop may close its files
 def _stop_with_parent() -> None:
     """The parent holds standard input open. However it ends, even by `kill -9`, no rank of the job trains on."""
     os.read(0, 1)
-    signal.raise_signal(signal.SIGTERM)
+    os.kill(os.getpid(), signal.SIGTERM)
     time.sleep(GRACE)
     os._exit(128 + signal.SIGTERM)
 
@@ -27,12 +28,10 @@ def main(command: str, out: str, settings: str, sweep: str | None, number: str) 
     threading.Thread(target=_stop_with_parent, daemon=True).start()
     with short_errors():
         if command == "train":
-            from rstv_lightning.training.job import train
-
+            train = imported("rstv_lightning.training.job").train
             train(TrainConfig.model_validate_json(settings), Path(out), Path(sweep) if sweep else None, number)
         else:
-            from rstv_lightning.evaluation.saved_model import evaluate
-
+            evaluate = imported("rstv_lightning.evaluation.saved_model").evaluate
             evaluate(EvaluateConfig.model_validate_json(settings), Path(out))
 
 

@@ -10,7 +10,7 @@ import torch
 from rstv_lightning.cache import fingerprint
 from rstv_lightning.datasets.anatomy import anatomy_warnings, side_faults
 from rstv_lightning.datasets.clip import Clip, Dataset
-from rstv_lightning.datasets.movement import movement_fault
+from rstv_lightning.datasets.movement import FROZEN, movement_fault
 from rstv_lightning.datasets.scans import VideoFacts
 from rstv_lightning.datasets.takes import Problems, Take
 from rstv_lightning.errors import InputError
@@ -54,9 +54,11 @@ def check_clip(
     if spikes := _spikes(clip, skeleton, reach):
         problems.warnings.append(f"{where}: the labels spike, in {source}, at {spikes}; blank those points")
     if "movement" not in ignore and (fault := movement_fault(clip, video, skeleton)):
-        raise InputError(
+        problems.doubt(
             f"{where}: {fault} in {clip.video}; {SETTINGS}, the offset, and that the calibration is for this "
-            "resolution and rotation. If `rstv check` draws them on the person, set data.ignore=[movement]"
+            "resolution and rotation",
+            "If `rstv check` draws them on the person, set data.ignore=[movement]",
+            certain=fault != FROZEN,
         )
 
 
@@ -69,6 +71,11 @@ def _spikes(clip: Clip, skeleton: Skeleton, reach: float) -> str:
     return ", ".join(places) + (f" and {len(found) - 5} more" if len(found) > 5 else "")
 
 
+def _same_labels(a: Clip, b: Clip, start: int, end: int) -> bool:
+    first, second = (clip.joints[start - clip.start : end - clip.start] for clip in (a, b))
+    return torch.allclose(first, second, atol=1.0, equal_nan=True)
+
+
 def check_dataset(dataset: Dataset, made: list[Made], problems: Problems, ignore: Collection[str]) -> None:
     by_content: dict[Any, list[Made]] = defaultdict(list)
     by_source: dict[str, list[Made]] = defaultdict(list)
@@ -77,7 +84,7 @@ def check_dataset(dataset: Dataset, made: list[Made], problems: Problems, ignore
         by_source[one[0].source].append(one)
     for (first, a, _), (second, b, _) in (pair for group in by_content.values() for pair in combinations(group, 2)):
         start, end = max(a.start, b.start), min(a.start + len(a), b.start + len(b))
-        if a.split != b.split and start < end:
+        if a.split != b.split and start < end and (a.video.samefile(b.video) or _same_labels(a, b, start, end)):
             problems.errors.append(
                 f"{first.where} and {second.where}: frames {start} to {end - 1} of {a.video} are in two splits, "
                 f"{a.split} and {b.split}; keep each frame in one, with start and end"
@@ -88,8 +95,6 @@ def check_dataset(dataset: Dataset, made: list[Made], problems: Problems, ignore
         }
         if source and any(a[0] != b[0] and max(a[1], b[1]) < min(a[2], b[2]) for a, b in combinations(spans, 2)):
             problems.warnings.append(f"the same moments of {source} are in two splits, so the scores will flatter")
-    if "sides" not in ignore:
-        problems.errors += [
-            f"{fault}. If that is how they are, set data.ignore=[sides]" for fault in side_faults(dataset)
-        ]
+    for fault in () if "sides" in ignore else side_faults(dataset):
+        problems.doubt(fault, "If that is how they are, set data.ignore=[sides]")
     problems.warnings += anatomy_warnings(dataset)

@@ -12,6 +12,7 @@ MOVED = 1.5  # pixels of a glimpse
 ENOUGH = 40  # moving points or changed pixels, below which nothing is concluded
 AGREEMENT = 0.7  # the share of moving points at which the picture must change
 TINY = 0.12  # of the picture's side: labels this small, with the change elsewhere, are in the wrong unit
+FROZEN = "the labels move, but no movement can be seen"
 
 
 def movement_fault(clip: Clip, video: VideoFacts, skeleton: Skeleton) -> str | None:
@@ -31,6 +32,8 @@ def movement_fault(clip: Clip, video: VideoFacts, skeleton: Skeleton) -> str | N
     moving = visible[:-1] & visible[1:] & (places.diff(dim=0).norm(dim=-1) > MOVED)
     agree = (near[pairs, y[:-1], x[:-1]] | near[pairs, y[1:], x[1:]])[moving]
     if len(agree) >= ENOUGH and agree.float().mean() < AGREEMENT:
+        if not changed.any():
+            return FROZEN
         return f"the picture changes at only {agree.float().mean():.0%} of the places where the labels move"
 
     extent = (places - places[:, skeleton.root, None]).norm(dim=-1).nan_to_num().max()

@@ -48,7 +48,7 @@ def survey(
         raise InputError(f"data.root: {root} is not a folder; name the one that holds the dataset")
     module, function = READERS[layout]
     reader: Callable[[Path, Filters, Problems], Listing] = getattr(import_module(f"{__package__}.{module}"), function)
-    problems, listing = Problems(), None
+    problems, listing = Problems(published=layout != "folder"), None
     with problems.noted():
         listing = reader(root, filters, problems)
     if listing is None:

@@ -68,7 +68,10 @@ class Stages:
         runs = {split: self.runs(split) for split in ("train", "val")}
         if isinstance(config.features, EncoderConfig):
             self.encoder(cast(Encoder, model.features), config.features, runs)
-        model.eval().to(self.device)
+        self.regressor(runs)
+
+    def regressor(self, runs: Runs) -> None:
+        model, config = self.model.eval().to(self.device), self.config
         if isinstance(config.regressor, DNConfig):
             self.dn(cast(DN, model.regressor), config.regressor, runs)
         elif isinstance(config.regressor, TemporalConfig):
@@ -86,7 +89,7 @@ class Stages:
                 network = cast(ShiftCNN, tracker.networks[name])
                 if not tuning:
                     network.load_state_dict(tracker.networks["fine"].state_dict())
-                data = PatchDataModule(name, regions, self.model.skeleton, config, self._seed(name))
+                data = PatchDataModule(name, regions, self.model.skeleton, config, self.seed(name))
                 self._fit(ShiftModule(name, network, _paced(data.schedule, tuning)), data)
 
         sources = [entry.key for entry in regions["train"]]
@@ -103,7 +106,7 @@ class Stages:
             schedule = _paced(config.schedule, self.earlier is not None)
             module = EncoderModule(encoder, schedule, config.pretrained, self.model.crop_span)
             with cast(TimmBackbone, encoder.backbone).early_layers_fixed() if module.pretrained else nullcontext():
-                self._fit(module, CropDataModule(runs, self.model, config, self._seed("encoder")), precision)
+                self._fit(module, CropDataModule(runs, self.model, config, self.seed("encoder")), precision)
 
         sources = [(run.regions.key, run.labels.key, run.labelled) for run in runs["train"]]
         self._train_once("encoders", encoder, train, sources, config.model_dump(exclude={"both_ways"}), precision)
@@ -113,17 +116,17 @@ class Stages:
         tuning = earlier is not None and isinstance(earlier.regressor, DN) and same_joints(earlier, self.model)
         if not tuning:
             network.standardise(spread_poses(runs["train"], 50000).to(self.device))
-        seed, schedule = self._seed("regressor"), _paced(config.schedule, tuning)
+        seed, schedule = self.seed("regressor"), _paced(config.schedule, tuning)
         data = VolumeDataModule(runs, self.model, self.config.volumes, schedule, self.cache, seed)
         self._fit(DNModule(network, schedule, self.model.skeleton, config.loss == "squared"), data)
 
     def temporal(self, network: TemporalNetwork, config: TemporalConfig, runs: Runs) -> None:
-        data = EstimateDataModule(runs, self.model, self.config.volumes, config, self.cache, self._seed("regressor"))
+        data = EstimateDataModule(runs, self.model, self.config.volumes, config, self.cache, self.seed("regressor"))
         # It is tiny, and its velocities need every digit.
         self._fit(TemporalModule(network, config.schedule, self.model.skeleton, config.velocity), data, "32-true")
 
     def kernels(self, network: KRR, config: KRRConfig | KDEConfig, runs: Runs) -> None:
-        sources = cached_sources(runs, self.model, self.config.volumes, self.cache, self._seed("regressor"))
+        sources = cached_sources(runs, self.model, self.config.volumes, self.cache, self.seed("regressor"))
         chosen = fit_kernels(network, self.model, sources, config)
         if self.logger:
             print("Chosen on validation:", ", ".join(f"{name} {value:.4g}" for name, value in chosen.items()))
@@ -137,7 +140,7 @@ class Stages:
         asked = self.config.trainer.get("precision") or "auto"
         return fast_precision(self.device, on_cpu) if asked == "auto" else asked
 
-    def _seed(self, stage: str) -> int:
+    def seed(self, stage: str) -> int:
         """So that a stage runs alike whether those before it were trained or came from the cache."""
         return derive_seed(self.config.seed, stage)
 

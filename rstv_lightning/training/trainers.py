@@ -114,7 +114,7 @@ def fit(
     checkpoint = checkpoints / f"{stage.stage}.ckpt"
     resumed = checkpoint if on_first_rank(lambda: _is_readable(checkpoint)) else None
     with warnings.catch_warnings():
-        # Batches are a few memory-mapped reads, and the work is done after the transfer.
+        # Batches are a few small reads, and the work is done after the transfer.
         warnings.filterwarnings("ignore", ".*does not have many workers")
         warnings.filterwarnings("ignore", ".*smaller than the logging interval")
         warnings.filterwarnings("ignore", ".*Total length of .* across ranks is zero")  # too little data to validate

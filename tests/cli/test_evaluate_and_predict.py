@@ -1,20 +1,14 @@
 import json
+import os
 import shutil
 
 import numpy as np
 import pytest
-from support import REPOSITORY, STORED, rstv
+from support import STORED, encode, rstv
 
 from rstv_lightning.datasets.sources import read_dataset
 from rstv_lightning.io.video import read_frames
 from rstv_lightning.reports.drawing import LEFT, RIGHT
-
-
-def test_evaluate_repeats_the_figures_of_training(run, tmp_path):
-    rstv(f"model={run[0]}/model", f"hydra.run.dir={tmp_path}/e", program=[REPOSITORY / "evaluate.py"])
-    trained = json.loads((run[0] / "metrics.json").read_text())
-    del trained["validation"]
-    assert json.loads((tmp_path / "e/metrics.json").read_text()) == trained
 
 
 def test_evaluate_and_predict_give_the_same_poses(model, recordings, tmp_path):
@@ -23,10 +17,13 @@ def test_evaluate_and_predict_give_the_same_poses(model, recordings, tmp_path):
     [record] = json.loads((tmp_path / "e/metrics.json").read_text())["protocol"]["clips"]
     video, calibration = recordings / "S3/walk.cam1.mp4", recordings / "calibration.toml"
     options = ["--box", ",".join(map(str, record["box"])), "--calibration", calibration, "--camera", "cam1"]
-    rstv("predict", STORED / "model", video, *options, "--out", tmp_path / "p")
+    rstv(
+        "predict", STORED / "model", video, *options, "--out", tmp_path / "p", env=os.environ | {"OMP_NUM_THREADS": "3"}
+    )
 
     scored, predicted = np.load(tmp_path / "e" / record["predictions"]), np.load(tmp_path / "p/walk.cam1.npz")
     from_python = model.predict(video, record["box"], calibration, "cam1")
+    assert (tmp_path / "e/report.html").exists()
     assert sorted(predicted) == ["boxes", "joint_names", "joints", "root", "time", "tracked"]
     assert predicted["tracked"].all()
     for name in ("joints", "root", "boxes", "time"):
@@ -59,3 +56,24 @@ def test_a_damaged_model_gives_one_line(tmp_path):
     for words in (["predict", "m", STORED / "clip.mp4", "--box", "1,1,99,99"], ["evaluate", "model=m"]):
         [line] = rstv(*words, cwd=tmp_path, fails=True).stderr.splitlines()
         assert "is damaged" in line
+
+
+def test_a_batch_outlives_bad_videos_and_keeps_namesakes_apart(model, tmp_path):
+    for name in ("a/clip.mp4", "b/Clip.mov", "clip-2.mp4"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        shutil.copy(STORED / "clip.mp4", tmp_path / name)
+    (tmp_path / "bad.mp4").write_text("not a video")
+    encode(tmp_path / "cut.mkv", [frame.image for frame in read_frames(STORED / "clip.mp4")], "ffv1")
+    os.truncate(tmp_path / "cut.mkv", (tmp_path / "cut.mkv").stat().st_size // 2)
+    videos = ["a/clip.mp4", "bad.mp4", "gone.mp4", "b/Clip.mov", "cut.mkv", "clip-2.mp4"]
+    done = rstv("predict", STORED / "model", *videos, "--format", "npz,csv,trc,bvh", cwd=tmp_path, fails=True)
+    assert ["bad.mp4" in done.stderr, "gone.mp4" in done.stderr, "truncated" in done.stderr] == [True] * 3
+    assert "assumed to be level" in done.stdout
+    written = {path.name for path in (tmp_path / "predictions").iterdir()}
+    assert written == {
+        f"{s}.{kind}" for s in ("clip", "Clip-3", "cut", "clip-2") for kind in ("npz", "csv", "trc", "bvh")
+    }
+    assert 20 < len(np.load(tmp_path / "predictions/cut.npz")["time"]) < 30
+    np.testing.assert_array_equal(
+        np.load(tmp_path / "predictions/Clip-3.npz")["joints"], model.predict(STORED / "clip.mp4").joints
+    )

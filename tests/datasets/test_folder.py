@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 import torch
-from support import edit, snapshot, train_config
+from PIL import Image
+from support import edit, snapshot, train_config, write_c3d
 
 from rstv_lightning.cache import Cache
 from rstv_lightning.datasets.label_boxes import LabelBoxes
@@ -125,3 +126,24 @@ def test_a_box_holds_still_while_the_figure_squats_and_bridges_missing_labels(re
     assert true[:, 2].max() / true[:, 2].min() < 1.04
     clip.joints[10:12] = clip.joints[:, 5] = torch.nan
     torch.testing.assert_close(boxes.of(clip), true, atol=1, rtol=0.02)
+
+
+@pytest.mark.parametrize("kind", ["c3d", "csv"])
+def test_other_pose_files_and_a_folder_of_frames_give_the_same_clip(folder, kind):
+    plain, source = only_clip(folder, HEADER + WALK), np.load(folder / "S1/walk.npz")
+    names, points = source["joint_names"].tolist(), source["joints"].astype(float)
+    points[7, 3] = plain.joints[7, 3] = np.nan
+    write_c3d(folder / "walk.c3d", names, points, 50)
+    header = ",".join(["time", *(f"{name}_{axis} (mm)" for name in names for axis in "xyz")])
+    np.savetxt(
+        folder / "walk.csv", np.c_[np.arange(30) / 50, points.reshape(30, -1)], "%f", ",", header=header, comments=""
+    )
+    (folder / "frames").mkdir()
+    for number, frame in enumerate(plain.frames(), 1):
+        Image.fromarray(frame.image).save(folder / f"frames/{number}.png")
+    row = f"video,poses,calibration,camera,split,fps\nframes,walk.{kind},calibration.toml,cam1,train,"
+    clip = only_clip(folder, row + "50")
+    torch.testing.assert_close(clip.joints, plain.joints, atol=0.01, rtol=0, equal_nan=True)
+    assert all(np.array_equal(a.image, b.image) for a, b in zip(clip.frames(), plain.frames(), strict=True))
+    with pytest.raises(InputError, match=r"line 2: .* the column fps is needed"):
+        only_clip(folder, row)

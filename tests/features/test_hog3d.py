@@ -106,3 +106,8 @@ def test_impossible_shapes_are_refused():
         HOG3D(16)(torch.rand(6, 3, 16, 16))
     with pytest.raises(InputError, match=r"features\.levels"):
         HOG3D(16, (3, 8))
+
+
+def test_the_layer_compiles_as_a_single_graph():
+    hog, volumes = HOG3D(32, colour=True, soft_cells=True, local_contrast=True), torch.rand(2, 10, 3, 32, 32)
+    torch.testing.assert_close(torch.compile(hog, fullgraph=True, backend="aot_eager")(volumes), hog(volumes))

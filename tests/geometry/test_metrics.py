@@ -52,3 +52,10 @@ def test_tracker_scores_count_lost_and_strayed_frames():
     tracked = torch.tensor([[3.0, 4, 102], [0, 1, 99], [40, 0, 110], [torch.nan] * 3])
     scores = tracker_scores(tracked, torch.tensor([0.0, 0, 100]).expand(4, 3))
     assert scores == pytest.approx({"centre_error": 0.05, "scale_error": 0.02, "held": 0.5}, abs=1e-6)
+
+
+def test_pcp_takes_the_mean_error_of_a_parts_two_ends():
+    truth = torch.tensor([[0.0, 0, 0], [0, 400, 0]]).repeat(3, 1, 1)
+    predicted = truth + torch.tensor([[0, 390], [210, 210], [0, 0]])[..., None] * torch.tensor([1, 0, 0])
+    truth[2, 0] = torch.nan
+    torch.testing.assert_close(metrics.pcp(predicted, truth), torch.tensor([1, 0, torch.nan]), equal_nan=True)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from support import write_c3d
 
 from rstv_lightning.errors import InputError
 from rstv_lightning.io.poses import read_poses
@@ -74,3 +75,52 @@ def test_npz_faults_are_named(tmp_path, arrays, message):
     np.savez(tmp_path / "a.npz", **arrays)
     with pytest.raises(InputError, match=message):
         read_poses(tmp_path / "a.npz", "m")
+
+
+CSV = "time,Hip_x,Hip_y,Hip_z,Knee_x,Knee_y,Knee_z\n0.1,0.5,1,2,3,4,5\n0.2,,,,3,4,5.5\n0.3,NaN,NaN,NaN\n"
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        CSV,
+        "\ufeff" + CSV.replace(",", ";").replace(".", ",").replace("\n", "\r\n"),
+        CSV.replace("time", "Time (s)").replace("_x", "_X [m]").replace(",", " , "),
+        "Time,12:30\nTrial 3\n\n" + CSV.replace("\n", "\n,,\n"),
+        CSV.replace(",", "\t").replace("NaN", "#N/A"),
+    ],
+)
+def test_csv_as_it_is_really_saved(tmp_path, saved):
+    (tmp_path / "a.csv").write_bytes(saved.encode())
+    recording = read_poses(tmp_path / "a.csv", "m")
+    assert recording.names == ["Hip", "Knee"]
+    np.testing.assert_allclose(recording.times, [0.1, 0.2, 0.3])
+    np.testing.assert_allclose(recording.points, POINTS)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("5.5", "oops", "line 3: Knee_z is 'oops'"),
+        ("5.5", '"1,500"', "line 2 has a point in a number and line 3 a comma"),
+        ("5.5", "5,5", "line 3: more cells than columns"),
+        ("Knee_y", "Knee_x", "Knee_x 2 times"),
+        ("0.3,", "0.2,", "line 4: time is '0.2'"),
+        ("time", "frame", "lacks the column time"),
+    ],
+)
+def test_csv_faults_are_named(tmp_path, old, new, message):
+    (tmp_path / "a.csv").write_text(CSV.replace(old, new))
+    with pytest.raises(InputError, match=message):
+        read_poses(tmp_path / "a.csv", "m")
+
+
+def test_c3d_from_another_library_keeps_its_clock_and_gaps(tmp_path):
+    write_c3d(tmp_path / "a.c3d", ["Ana:Hip", "Ana:Knee"], np.array(POINTS) / 1000, 10, "m", first_frame=2)
+    recording = read_poses(tmp_path / "a.c3d", None)
+    assert recording.names == ["Hip", "Knee"]
+    np.testing.assert_allclose(recording.times, [0.1, 0.2, 0.3])
+    np.testing.assert_allclose(recording.points, POINTS)
+    (tmp_path / "b.c3d").write_bytes((tmp_path / "a.c3d").read_bytes()[:600])
+    with pytest.raises(InputError, match=r"b\.c3d"):
+        read_poses(tmp_path / "b.c3d", None)

@@ -89,7 +89,7 @@ def list_humaneva1(root: Path, filters: Filters, problems: Problems) -> Listing:
             sync.offsets[name] + first - 2, camera.from_world(early.lerp(late, rows.frac()[:, None, None])), camera
         )
 
-    for subject, action in ((subject, action) for subject in TRIALS for action in TRIALS[subject]):
+    for subject, action in [(name, own) for name in TRIALS for own in TRIALS[name]]:
         videos = {name: root / subject / "Image_Data" / f"{action}_1_({name}).avi" for name in COLOUR + GREY}
         if not any(map(Path.exists, [*videos.values(), root / subject / "Mocap_Data" / f"{action}_1.c3d"])):
             continue

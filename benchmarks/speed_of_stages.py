@@ -1,0 +1,116 @@
+"""The parts of `speed.py` that time one stage at a time."""
+
+from collections import defaultdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from hydra import compose, initialize_config_dir
+from measuring import seconds
+from omegaconf import OmegaConf
+
+from rstv_lightning import PoseEstimator
+from rstv_lightning.cache import Cache
+from rstv_lightning.cli.hydra_apps import CONF
+from rstv_lightning.config import TrainConfig, validate
+from rstv_lightning.datasets.label_boxes import LabelBoxes
+from rstv_lightning.datasets.sources import load_dataset
+from rstv_lightning.features.pyramid import Pyramid
+from rstv_lightning.features.windows import windows
+from rstv_lightning.io.video import read_frames
+from rstv_lightning.motion.crops import Regions, sample_crops
+from rstv_lightning.motion.rectify import rectified
+from rstv_lightning.parallel import one_torch_thread
+from rstv_lightning.reports.tables import Rows
+from rstv_lightning.training.new_model import new_model
+from rstv_lightning.training.stages import Stages
+from rstv_lightning.training.volumes import cached_sources
+
+
+def prediction_stages(video: Path, models: dict[str, PoseEstimator]) -> Rows:
+    table: dict[str, dict[str, str]] = defaultdict(dict)
+    for name, model in models.items():
+        with one_torch_thread(), torch.inference_mode():
+            for stage, value in _stages(video, model).items():
+                table[stage][name] = f"{value:.2f}"
+    return [["One core, ms a frame", *models], *([stage, *map(own.get, models)] for stage, own in table.items())]
+
+
+def _stages(video: Path, model: PoseEstimator) -> dict[str, float]:
+    frames, pipeline, size = list(read_frames(video)), model.pipeline(), model.features.crop_size
+    locate = model.follow(None)
+    tracked = [(frame, box) for frame in frames if (box := locate(frame))]  # which also converts their colours
+
+    def track() -> None:
+        u, v, side = tracked[0][1]
+        follow = model.follow([u - 0.35 * side, v - 0.35 * side, 0.7 * side, 0.7 * side])
+        for frame, _ in tracked:
+            follow(frame)
+
+    def crop() -> list[Regions]:
+        return list(rectified(tracked, size, model.spec.frame_rate, model.spec.aligned))
+
+    regions = crop()
+    features = list(pipeline.describe(regions))
+    steps = {
+        "Tracking": track,
+        "Cropping": crop,
+        "Per-frame features": lambda: list(pipeline.describe(regions)),
+        "Windows and regressor": lambda: list(pipeline.regress(features)),
+    }
+    found = {name: 1000 * seconds(step) / len(tracked) for name, step in steps.items()}
+    found["One scan for the person, ms"] = 1000 * seconds(lambda: model.follow(None)(frames[0]))
+    if isinstance(hog := model.features, Pyramid):
+        window, crops = model.spec.window, sample_crops(Regions.stack(regions).to(model.device), size)
+        length, count = window + 2 * hog.halo, len(crops) - window - 2 * hog.halo + 1
+
+        def shared() -> None:
+            cells = torch.stack(list(pipeline.describe(regions)))[None]
+            for part in windows(cells, window).split(pipeline.window_chunk):
+                hog.per_window(part)
+
+        alone = seconds(lambda: [hog(crops[None, first : first + length]) for first in range(0, count, 8)])
+        found["Shared cells against lone volumes, times"] = (
+            alone / len(range(0, count, 8)) / (seconds(shared) / len(regions))
+        )
+    return found
+
+
+def training_stages(scratch: Path, device: str) -> Rows:
+    """On a small set of the built-in data. A network's fit is cut to 100 steps."""
+    cache, rows = Cache(scratch / "cache"), list[list[Any]]()
+
+    def timed(name: str, work: Any) -> Any:
+        results: list[Any] = []
+        rows.append([name, seconds(lambda: results.append(work()), 1)])
+        return results[0]
+
+    for index, method in enumerate(["regressor=dn", "regressor=krr", "regressor=kde", "features=cnn"]):
+        overrides = [method, "data.bodies=4", "trainer.max_epochs=1", "trainer.limit_train_batches=100"]
+        overrides += ["trainer.enable_progress_bar=false", f"trainer.accelerator={torch.device(device).type}"]
+        overrides += ["regressor.features=4000"] * (method in ("regressor=krr", "regressor=kde"))
+        with initialize_config_dir(str(CONF), version_base="1.3"):
+            config = validate(TrainConfig, OmegaConf.to_container(compose("config", overrides), resolve=True))
+        dataset = load_dataset(config.data, cache)
+        boxes = LabelBoxes.fit(dataset.skeleton, dataset.split("train"))
+        model = new_model(config, dataset, boxes).eval().to(device)
+        stages = Stages(model, config, dataset, boxes, cache, None, torch.device(device), None, scratch / str(index))
+        if index == 0:
+            count = sum(map(len, dataset.split("train")))
+            runs = {
+                "train": timed(f"Rectifying {count} frames", partial(stages.runs, "train")),
+                "val": stages.runs("val"),
+            }
+            timed(
+                "Describing them, twice",
+                partial(cached_sources, runs, model, config.volumes, cache, stages.seed("regressor")),
+            )
+            timed("Patches, and both shift CNNs", partial(stages.tracker, model.tracker, config.motion))  # type: ignore[arg-type]
+        if method == "features=cnn":
+            timed("The small encoder", partial(stages.encoder, model.features, config.features, runs))  # type: ignore[arg-type]
+        timed(
+            f"regressor={config.regressor.name}" + " with 4,000 features" * (0 < index < 3),
+            partial(stages.regressor, runs),
+        )
+    return [["Training stage", "Seconds"], *rows]
