@@ -16,8 +16,7 @@ def main(out: Path) -> None:
     rstv("train", f"hydra.run.dir={out}")
     rstv("evaluate", f"model={out / 'model'}", f"hydra.run.dir={out / 'evaluation'}")
     clip = json.loads((out / "metrics.json").read_text())["protocol"]["clips"][0]
-    box = ",".join(map(str, clip["box"]))
-    rstv("predict", str(out / "model"), clip["video"], "--box", box, "--out", str(out / "overlay"))
+    rstv("predict", str(out / "model"), clip["video"], "--out", str(out / "overlay"))
 
 
 if __name__ == "__main__":

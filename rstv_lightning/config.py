@@ -106,8 +106,6 @@ class EncoderConfig(EncoderSpec):
     roll: Share
     recolour: Amount
     repaint: Amount
-    bend: Share
-    rarity: Amount
     occlude: Annotated[float, Field(ge=0, le=1)]
     schedule: Schedule
 

@@ -3,9 +3,5 @@
 defaults:
   - override /features: cnn
 
-motion:
-  fine:
-    epochs: 9  # the encoder minds a box's error less than HOG does
-
 features:
   backbone: mobilenetv3_large_100.ra_in1k

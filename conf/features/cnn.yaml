@@ -16,17 +16,15 @@ features:
   roll: 0.12        # ... in angle, radians
   recolour: 1.0     # strength of a random linear change of colours
   repaint: 0.7      # strength of a random map that changes each colour independently
-  bend: 0.025       # size of a smooth random warp, in crop sides
-  occlude: 0.1      # share of crops that are partly covered
-  rarity: 1.25      # frames are drawn in proportion to this power of how unusual their pose is
+  occlude: 0.3      # share of crops that are partly covered
 
   schedule:
-    epochs: 6
+    epochs: 4
     min_epoch_steps: 200
     max_epoch_steps: 25000
     batch_size: 32
     optimizer: muon
-    learning_rate: 0.006
+    learning_rate: 0.004
     weight_decay: 0.1
 
 volumes:

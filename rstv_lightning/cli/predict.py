@@ -3,6 +3,7 @@
 import sys
 import warnings
 from argparse import Namespace
+from itertools import chain
 from pathlib import Path
 
 from rstv_lightning.assembly import size_for
@@ -69,7 +70,9 @@ def _predict(model: PoseEstimator, video: Path, stem: str, arguments: Namespace)
     if video.is_dir() and not arguments.fps:
         print(f"{video}: without --fps, its pictures are taken to be {fps:g} a second")
 
-    camera = model.camera(video, next(read_frames(video, fps, print)).size, *lens, arguments.units)
+    frames = read_frames(video, fps, on_damage=lambda said_above: None)
+    first = next(frames)
+    camera = model.camera(video, first.size, *lens, arguments.units)
     world = World(
         camera, arguments.up or (model.spec.up if arguments.calibration else "-y"), bool(arguments.calibration)
     )
@@ -83,7 +86,7 @@ def _predict(model: PoseEstimator, video: Path, stem: str, arguments: Namespace)
     if "bvh" in files:
         written += _write_bvh_files(files["bvh"], prediction, model, world)
     if "mp4" in files:
-        write_overlay(files["mp4"], read_frames(video, fps, lambda damage: None), prediction, model.skeleton, world)
+        write_overlay(files["mp4"], chain([first], frames), prediction, model.skeleton, world)
     found, count = prediction.tracked.sum(), len(prediction.tracked)
     lost = "" if found == count else f" (the person was lost, or absent, in the other {count - found})"
     print(f"{video}: tracked {found} of {count} frames{lost}; wrote {', '.join(map(str, written)) or 'nothing'}")

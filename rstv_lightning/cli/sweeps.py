@@ -65,7 +65,8 @@ class RunFolders(Callback):
                 write_text(folder / "table.txt", table := beside_published(ordered, _plain(config.published)))
                 print(f"\n{table}")
         if not all(job.metrics for job in ordered):
-            raise SystemExit(f"error: some jobs failed; mend the cause, then run: rstv train resume={folder}")
+            remedy = f"; mend the cause, then run: rstv train resume={folder}" if "resume" in config else ""
+            raise SystemExit(f"error: some jobs failed{remedy}")
 
 
 def _plain(node: DictConfig) -> Any:

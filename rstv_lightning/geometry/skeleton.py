@@ -26,8 +26,8 @@ class Skeleton:
 
     def bone_lengths(self, joints: Float[Tensor, "*N J 3"]) -> Float[Tensor, "*N bones"]:
         """Lengths in the joints' unit; NaN where an end is missing."""
-        parents, children = map(list, zip(*self.bones, strict=True))
-        return (joints[..., children, :] - joints[..., parents, :]).norm(dim=-1)
+        parents, children = zip(*self.bones, strict=True)
+        return (_picked(joints, children) - _picked(joints, parents)).norm(dim=-1)
 
     def relative(self, joints: Float[Tensor, "*N J 3"]) -> Float[Tensor, "*N J 3"]:
         """The joints, measured from the root."""
@@ -45,8 +45,13 @@ class Skeleton:
 
     def mirrored(self, joints: Float[Tensor, "*N J D"]) -> Float[Tensor, "*N J D"]:
         """The pose that a left-right flipped picture shows: x negated, and each pair exchanged."""
-        swapped = joints[..., self.opposite, :]
+        swapped = _picked(joints, self.opposite)
         return torch.cat([-swapped[..., :1], swapped[..., 1:]], dim=-1)
+
+
+def _picked(joints: Float[Tensor, "*N J D"], indices: Sequence[int]) -> Float[Tensor, "*N indices D"]:
+    """Indexing by a list would make a GPU wait for the copy."""
+    return joints.index_select(-2, torch.tensor(indices).to(joints.device, non_blocking=True))
 
 
 def _check_tree(joints: Mapping[str, str | None]) -> None:

@@ -13,9 +13,10 @@ from typing import Any
 import numpy as np
 
 from rstv_lightning.errors import InputError
-from rstv_lightning.io.files import read_text
+from rstv_lightning.io.files import read_text, written_whole
 
 MISSING = {"", "na", "n/a", "#n/a", "null", "none", "-"}
+_FORMULA, _NUMBER = re.compile(r"\s*[=+\-@]"), re.compile(r"[-+]?[\d.]+(e[-+]?\d+)?")
 
 
 @dataclass(frozen=True)
@@ -93,18 +94,13 @@ def read_table(path: Path, role: str, required: tuple[str, ...], also: re.Patter
     raise InputError(f"{path} lacks the column {absent}; its header must name {', '.join(required)}")
 
 
-def table_text(rows: Iterable[Iterable[Any]], separator: str = ",") -> str:
+def write_table(path: Path, rows: Iterable[Iterable[Any]], separator: str = ",") -> None:
     """None and NaN are empty cells. Text that a spreadsheet would run as a formula gets an apostrophe."""
 
     def cell(value: Any) -> Any:
         if isinstance(value, str):
-            return (
-                f"'{value}"
-                if re.match(r"\s*[=+\-@]", value) and not re.fullmatch(r"[-+]?[\d.]+(e[-+]?\d+)?", value)
-                else value
-            )
+            return f"'{value}" if _FORMULA.match(value) and not _NUMBER.fullmatch(value) else value
         return "" if value is None or value != value else value
 
-    text = io.StringIO()
-    csv.writer(text, delimiter=separator, lineterminator="\n").writerows(map(cell, row) for row in rows)
-    return text.getvalue()
+    with written_whole(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, delimiter=separator, lineterminator="\n").writerows(map(cell, row) for row in rows)

@@ -69,20 +69,15 @@ def _fit(
 
 
 def sample_crops(
-    regions: Regions,
-    size: int,
-    shift: Float[Tensor, "N 3"] | None = None,
-    roll: Float[Tensor, " N"] | None = None,
-    bend: Float[Tensor, "N 2 size size"] | None = None,
+    regions: Regions, size: int, shift: Float[Tensor, "N 3"] | None = None, roll: Float[Tensor, " N"] | None = None
 ) -> Float[Tensor, "N 3 size size"]:
     """RGB from 0 to 1 of each region's box, after a shift (see `boxes.shifted`) and a turn of the box in radians.
 
-    Each pixel may also be read `bend` crop sides from its own place. One region may serve many shifts. The grid is
-    built here because kornia's warps invert a matrix on every call, which costs more than the tracker's network.
+    One region may serve many shifts. The grid is built here because kornia's warps invert a matrix on every call,
+    which costs more than the tracker's network.
     """
     centre, extent = regions.placement[:, :2, None], regions.placement[:, 2:, None]
     points = unit_square(size, centre.device).flatten(2)
-    points = points if bend is None else points + bend.flatten(2)
     if shift is not None:
         centre, extent = torch.addcmul(centre, extent, shift[:, :2, None]), extent * shift[:, 2:, None].exp()
     if roll is None:

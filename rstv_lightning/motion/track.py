@@ -34,6 +34,7 @@ class Track:
         self.empty: np.ndarray | None = None  # the last picture that was searched in vain, small
         self.held, self.held_for, self.velocity = False, 0.0, (0.0, 0.0)  # seconds in all, and pixels a second
         self.seen = self.searched = self.glanced = -math.inf  # seconds
+        self.lost = math.inf  # when the present search began
 
     @torch.inference_mode()
     def __call__(self, frame: Frame) -> Box | None:
@@ -71,7 +72,8 @@ class Track:
                 return fix
         if self.rough_box is None and self.held_for < FLEETING:
             self.colours = None
-        if frame.time - self.searched < self.detector.interval:
+        self.lost = max(self.seen, min(self.lost, frame.time))
+        if frame.time - self.searched < min(self.detector.interval, (frame.time - self.lost) / 2):  # often at first
             return None
         self.searched, glimpse = frame.time, frame.reduced(1 + max(frame.size) // 128).astype(np.int16)
         if self.empty is not None and self.empty.shape == glimpse.shape and np.abs(glimpse - self.empty).max() < STILL:

@@ -14,7 +14,7 @@ from scipy.interpolate import make_interp_spline
 from scipy.spatial.transform import Rotation
 
 from rstv_lightning.geometry.skeleton import Skeleton
-from rstv_lightning.io.files import write_text
+from rstv_lightning.io.files import written_whole
 from rstv_lightning.io.video import frame_rate
 
 UNTWIST = 0.9  # what remains, one frame later, of twist that was only taken on for continuity
@@ -38,8 +38,8 @@ def write_bvh(
     rig = _Rig(joints / 1000, skeleton)
     lines = ["HIERARCHY", *rig.joint(skeleton.root, np.zeros(3), None), "MOTION"]
     lines += [f"Frames: {len(joints)}", f"Frame Time: {step:.9f}"]
-    lines += [" ".join(f"{value:.5f}" for value in row) for row in np.concatenate(rig.channels, axis=1).tolist()]
-    write_text(path, "\n".join(lines) + "\n")
+    with written_whole(path) as partial:
+        np.savetxt(partial, np.hstack(rig.channels), "%.5f", header="\n".join(lines), comments="", encoding="utf-8")
 
 
 class _Rig:

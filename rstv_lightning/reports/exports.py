@@ -1,6 +1,7 @@
 """Poses as files for other tools. Joints are absolute, so the skeleton travels as the person did."""
 
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +9,8 @@ import numpy as np
 from jaxtyping import Float
 
 from rstv_lightning.geometry.camera import Camera
-from rstv_lightning.io.files import write_text
 from rstv_lightning.io.predictions import Prediction
-from rstv_lightning.io.tables import table_text
+from rstv_lightning.io.tables import write_table
 from rstv_lightning.io.units import up_to_y
 from rstv_lightning.io.video import frame_rate
 
@@ -44,7 +44,7 @@ def write_csv(path: Path, prediction: Prediction, world: World) -> None:
         [frame, round(float(time), 6), int(tracked), "mm", axes, *row.round(3).tolist()]
         for frame, (time, tracked, row) in enumerate(zip(prediction.time, prediction.tracked, values, strict=True))
     )
-    write_text(path, table_text([header]) + table_text(rows))
+    write_table(path, chain([header], rows))
 
 
 def write_trc(path: Path, prediction: Prediction, world: World, default_rate: float) -> None:
@@ -66,4 +66,4 @@ def write_trc(path: Path, prediction: Prediction, world: World, default_rate: fl
         [frame, f"{time:.6f}", *(f"{x:.3f}".replace("nan", "NaN") for x in row.tolist())]
         for frame, (time, row) in enumerate(zip(prediction.time, values, strict=True), 1)
     )
-    write_text(path, table_text(head, "\t") + table_text(rows, "\t"))
+    write_table(path, chain(head, rows), "\t")

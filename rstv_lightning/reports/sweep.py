@@ -6,8 +6,8 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
-from rstv_lightning.io.files import write_text, written_whole
-from rstv_lightning.io.tables import table_text
+from rstv_lightning.io.files import written_whole
+from rstv_lightning.io.tables import write_table
 from rstv_lightning.reports.tables import COLUMNS, Rows, aligned, unit_note
 
 SPLITS = ("validation", "test")
@@ -54,7 +54,7 @@ def summarise(folder: Path, jobs: list[Job]) -> str:
         if ranked and comparable
         else None
     )
-    write_text(folder / "sweep.csv", table_text(_rows(jobs, best)))
+    write_table(folder / "sweep.csv", _rows(jobs, best))
     lines = [f"Job {job.name} ({named(job.settings)}) failed." for job in jobs if not job.metrics]
     if groups:
         _plot(folder / "sweep.png", list(groups.values()))

@@ -10,7 +10,6 @@ from torch import Tensor
 from torch.nn.functional import interpolate
 
 from rstv_lightning.config import VolumeConfig
-from rstv_lightning.motion.crops import unit_square
 
 DRIFT_FRAMES = 30  # a tracker's error changes with the pose, over about this many frames
 FLICKER = 0.15  # its change from one frame to the next, as a share of the whole
@@ -65,27 +64,6 @@ def repainted(crops: Float[Tensor, "B 3 S S"], strength: float) -> Float[Tensor,
     )
     paint = 0.2 * strength * torch.rand(count, 1, 1, device=device) * torch.randn(count, 3, 4, device=device)
     return torch.baddbmm(pixels, paint, waves.sin()).view_as(crops)
-
-
-def random_bend(
-    points: Float[Tensor, "B J 3"], size: int, strength: float
-) -> tuple[Float[Tensor, "B 2 size size"], Float[Tensor, "B J 3"]]:
-    """A smooth warp about the centre for `sample_crops`, and where it shows the points: a pose that was never filmed.
-
-    It is a sum of waves along x and along y, so the whole field costs two rows of sines.
-    """
-    count, device = len(points), points.device
-    rates, phases = 7 * torch.randn(count, 2, 2, 1, device=device), math.tau * torch.rand(count, 2, 2, 1, device=device)
-    sizes = strength / 2 * torch.randn(count, 2, 2, 2, device=device)
-
-    def moves(places: Float[Tensor, "B 2 N"]) -> Float[Tensor, "B axis 2 N"]:
-        return sizes @ ((rates * places[:, :, None] + phases).sin() - phases.sin())
-
-    plane = target = points[..., :2].mT
-    for _ in range(6):  # the place that is read from the joint's old one
-        plane = target - moves(plane).sum(1)
-    along_x, along_y = moves(unit_square(size, device)[:, :1, 0].expand(count, 2, -1)).unbind(1)
-    return along_x[:, :, None] + along_y[..., None], torch.cat([plane.mT, points[..., 2:]], dim=-1)
 
 
 def occluded(crops: Float[Tensor, "B 3 S S"], share: float) -> Float[Tensor, "B 3 S S"]:

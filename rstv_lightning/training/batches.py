@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 import torch
-from jaxtyping import Float, Int
+from jaxtyping import Int
 from pytorch_lightning import LightningDataModule
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset, Sampler
@@ -90,21 +90,15 @@ def _seed_device(device: torch.device, seed: int) -> None:
 
 
 class Samples:
-    """The rows that may be drawn from each of several cache entries, evenly or by `weights`."""
+    """The rows that may be drawn from each of several cache entries."""
 
-    def __init__(self, rows: Sequence[Int[Tensor, " rows"]], weights: Float[Tensor, " all"] | None = None) -> None:
+    def __init__(self, rows: Sequence[Int[Tensor, " rows"]]) -> None:
         pairs = [torch.stack([torch.full_like(own, entry), own], dim=1).int() for entry, own in enumerate(rows)]
         self.pairs = torch.cat(pairs) if pairs else torch.empty(0, 2)
-        self.cumulative = None if weights is None else weights.double().cumsum(0)
 
     def __len__(self) -> int:
         return len(self.pairs)
 
     def draw(self, count: int, generator: torch.Generator) -> list[list[int]]:
         """This rank's share of `count` pairs of an entry's number and a row in it."""
-        if self.cumulative is None:
-            picks = torch.randint(len(self), (count,), generator=generator)
-        else:
-            places = self.cumulative[-1] * torch.rand(count, dtype=torch.float64, generator=generator)
-            picks = torch.searchsorted(self.cumulative, places)
-        return self.pairs[own_share(picks)].tolist()
+        return self.pairs[own_share(torch.randint(len(self), (count,), generator=generator))].tolist()

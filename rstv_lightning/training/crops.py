@@ -14,15 +14,12 @@ from rstv_lightning.training.augmentation import (
     Jitter,
     either,
     occluded,
-    random_bend,
     random_colours,
     recoloured,
     repainted,
 )
 from rstv_lightning.training.batches import RandomBatches, Samples
-from rstv_lightning.training.runs import Run, spread_poses
-
-NEIGHBOURS = 0.01  # a pose's rarity is how far it is to the nearest this share of all poses
+from rstv_lightning.training.runs import Run
 
 
 class FrameBatch(NamedTuple):
@@ -37,26 +34,10 @@ class CropBatch(NamedTuple):
     points: Float[Tensor, "B J 3"]  # from the crop's centre, in crop sides; NaN where missing
 
 
-def rarity(runs: list[Run]) -> Float[Tensor, " labelled"]:
-    """Over its median, and within limits, since wrong labels are rare too. Most recordings mostly stand or walk."""
-    known = spread_poses(runs, 2000)
-    mean, neighbour = known.nanmean(0).nan_to_num(), max(1, round(NEIGHBOURS * len(known)))
-
-    def filled(poses: Tensor) -> Tensor:
-        return poses.where(poses.isfinite(), mean).flatten(1)
-
-    parts = (part for run in runs for part in run.poses(run.labelled).split(4096))
-    distances = torch.cat([torch.cdist(filled(part), filled(known)).kthvalue(neighbour).values for part in parts]) + 1
-    return (distances / distances.median()).clamp(0.4, 3)
-
-
 class CropDataModule(RandomBatches):
     def __init__(self, runs: dict[str, list[Run]], model: PoseModel, config: EncoderConfig, seed: int) -> None:
         self.runs, self.config, self.skeleton, self.crop_span = runs, config, model.skeleton, model.crop_span
-        self.samples = {
-            split: Samples([run.labelled for run in own], rarity(own) ** config.rarity if split == "train" else None)
-            for split, own in runs.items()
-        }
+        self.samples = {split: Samples([run.labelled for run in own]) for split, own in runs.items()}
         super().__init__({split: len(own) for split, own in self.samples.items()}, config.schedule, seed)
 
     def draw(self, split: str, generator: torch.Generator) -> FrameBatch:
@@ -74,9 +55,8 @@ class CropDataModule(RandomBatches):
 
     def prepare(self, batch: FrameBatch, training: bool) -> CropBatch:
         shift, roll, colours = batch.jitter
-        size, points = self.config.crop_size, as_seen(batch.poses / self.crop_span, shift, roll)
-        bend, points = random_bend(points, size, self.config.bend) if training else (None, points)
-        crops = sample_crops(batch.regions, size, shift, roll, bend)
+        crops = sample_crops(batch.regions, self.config.crop_size, shift, roll)
+        points = as_seen(batch.poses / self.crop_span, shift, roll)
         if training:
             crops = occluded(recoloured(repainted(crops, self.config.repaint), colours), self.config.occlude)
         return CropBatch(

@@ -14,7 +14,7 @@ from pytorch_lightning.loggers import Logger, TensorBoardLogger, WandbLogger
 from rstv_lightning.config import TrainConfig, WandbConfig
 from rstv_lightning.errors import InputError
 from rstv_lightning.io.files import write_text
-from rstv_lightning.io.tables import table_text
+from rstv_lightning.io.tables import write_table
 from rstv_lightning.reports.page import Findings
 from rstv_lightning.reports.tables import Rows, action_rows, joint_rows, markdown
 from rstv_lightning.run_folder import CHECKPOINTS, MODEL, OVERLAY
@@ -39,7 +39,7 @@ class _CSVLogger(Logger):
 
     def finalize(self, status: str) -> None:
         names = list(dict.fromkeys(name for row in self.rows for name in row))
-        write_text(self.path, table_text([names, *([row.get(name) for name in names] for row in self.rows)]))
+        write_table(self.path, [names, *([row.get(name) for name in names] for row in self.rows)])
 
 
 @contextmanager

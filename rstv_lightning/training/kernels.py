@@ -20,8 +20,8 @@ from rstv_lightning.training.ridge import RidgeSums
 from rstv_lightning.training.sources import CachedVolumes
 from rstv_lightning.training.volumes import described, temporal_cells
 
-TRIAL_WINDOWS = 2500  # training windows on which the kernels' widths are tried
-VALIDATION_WINDOWS = 1000
+TRIAL_WINDOWS = 2000  # training windows on which the kernels' widths are tried
+VALIDATION_WINDOWS = 600
 READ, BATCH = 32, 2048  # windows described at once, and added to the sums at once
 
 Examples = tuple[Float[Tensor, "N D"], Float[Tensor, "N J 3"]]  # `ChiSquareFeatures.projected`, and poses in mm
@@ -54,14 +54,13 @@ def fit_kernels(
     sums.combine_ranks()
 
     asked = _features(network, validation[0])
-    errors = {ridge: _error(network, sums.predictions(ridge, asked), validation[1]) for ridge in config.ridges}
-    ridge = min(errors, key=errors.__getitem__)
-    if not math.isfinite(errors[ridge]):
+    tried = ((ridge, solution) for ridge in config.ridges if (solution := sums.solution(ridge)) is not None)
+    scored = ((_error(network, own.predictions(asked), validation[1]), ridge, own) for ridge, own in tried)
+    if (best := min(scored, key=lambda candidate: candidate[0], default=None)) is None:
         raise InputError("the ridge regression cannot be solved; raise regressor.ridges")
-    weight, bias = sums.solve(ridge)
-    network.weight.copy_(weight)
-    network.bias.copy_(bias)
-    return chosen | {"ridge": ridge, "val_mpjpe": errors[ridge]}
+    error, ridge, solution = best
+    network.weight, network.bias = solution.weight_and_bias()
+    return chosen | {"ridge": ridge, "val_mpjpe": error}
 
 
 def _choose_widths(
@@ -98,8 +97,8 @@ def _features(network: KRR, projected: Float[Tensor, "N D"]) -> Float[Tensor, "N
     return cosines(projected, network.input_map.gamma, network.input_map.phases)
 
 
-def _error(network: KRR, outputs: Float[Tensor, "N outputs"] | None, truth: Float[Tensor, "N J 3"]) -> float:
-    return math.inf if outputs is None else _distance(network.decode(outputs), truth)
+def _error(network: KRR, outputs: Float[Tensor, "N outputs"], truth: Float[Tensor, "N J 3"]) -> float:
+    return _distance(network.decode(outputs), truth)
 
 
 def _distance(poses: Float[Tensor, "N J 3"], truth: Float[Tensor, "N J 3"]) -> float:

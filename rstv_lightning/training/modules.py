@@ -136,9 +136,7 @@ class EncoderModule(Stage):
         squares = (batch.points[..., :2, None] - estimate.centres).square().sum(2)
         wanted = (-squares / (2 * HEAT_SPREAD**2)).softmax(-1).nan_to_num()
         heat = mean_over(-(wanted * estimate.log_heat).sum(-1), squares[..., 0].isfinite())
-        parents, children = map(list, zip(*self.network.skeleton.bones, strict=True))
-        bones = mean_distance(poses[:, children] - poses[:, parents], truth[:, children] - truth[:, parents])
-        loss = position + bones + 0.1 * heat + 0.05 * error_likelihood(estimate.log_error, poses, truth)
+        loss = position + 0.1 * heat + 0.05 * error_likelihood(estimate.log_error, poses, truth)
         return {"loss": loss, "mpjpe": position.detach() * UNIT * self.crop_span}
 
 

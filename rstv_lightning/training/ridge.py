@@ -1,8 +1,11 @@
 """Ridge regression with an intercept, from running sums, so that memory does not grow with the number of rows."""
 
+from typing import NamedTuple
+
 import torch
 from jaxtyping import Float
 from torch import Tensor
+from torch.nn.functional import linear
 
 from rstv_lightning.ranks import summed
 
@@ -37,26 +40,34 @@ class RidgeSums:
         self.cross = self.cross.addr_(self.input_sum, means[1], alpha=-1).to(dtype)
         self.origins = self.origins[0] + means[0].to(dtype), self.origins[1] + means[1].to(dtype)
 
-    def predictions(self, ridge: float, inputs: Float[Tensor, "N D"]) -> Float[Tensor, "N E"] | None:
-        """What `solve(ridge)` would answer, sooner if there are more outputs than rows. None if it has no solution."""
-        if (factor := self._factor(ridge)) is None:
-            return None
-        inputs = inputs - self.origins[0]
-        if len(inputs) < self.cross.shape[1]:
-            return self.origins[1] + torch.cholesky_solve(inputs.T, factor).T @ self.cross
-        return self.origins[1] + inputs @ torch.cholesky_solve(self.cross, factor)
-
-    def solve(self, ridge: float) -> tuple[Float[Tensor, "E D"], Float[Tensor, " E"]]:
-        """The weight and bias of W = (XᵀX + ridge I)⁻¹ XᵀY."""
-        factor = self._factor(ridge)
-        if factor is None:
-            raise torch.linalg.LinAlgError(f"a ridge of {ridge} is too small")
-        weight = torch.cholesky_solve(self.cross, factor).T
-        return weight, self.origins[1] - weight @ self.origins[0]
-
-    def _factor(self, ridge: float) -> Float[Tensor, "D D"] | None:
+    def solution(self, ridge: float) -> "Ridge | None":
+        """None if the ridge is too small for the sums' precision."""
         diagonal = self.gram.diagonal().clone()
         self.gram.diagonal().add_(ridge)
         factor, failed = torch.linalg.cholesky_ex(self.gram)
         self.gram.diagonal().copy_(diagonal)
-        return None if failed else factor
+        return None if failed else Ridge(factor, self.cross, *self.origins)
+
+
+class Ridge(NamedTuple):
+    """W = (XᵀX + ridge I)⁻¹ XᵀY, about the means, with the inverse still as its Cholesky factor."""
+
+    factor: Float[Tensor, "D D"]
+    cross: Float[Tensor, "D E"]
+    input_mean: Float[Tensor, " D"]
+    output_mean: Float[Tensor, " E"]
+
+    def predictions(self, inputs: Float[Tensor, "N D"]) -> Float[Tensor, "N E"]:
+        """Without finding W, if there are more outputs than rows."""
+        if len(inputs) < len(self.output_mean):
+            return self.output_mean + self._solved((inputs - self.input_mean).T).T @ self.cross
+        return linear(inputs, *self.weight_and_bias())
+
+    def weight_and_bias(self) -> tuple[Float[Tensor, "E D"], Float[Tensor, " E"]]:
+        weight = self._solved(self.cross).T
+        return weight, self.output_mean - weight @ self.input_mean
+
+    def _solved(self, columns: Float[Tensor, "D K"]) -> Float[Tensor, "D K"]:
+        """`cholesky_solve` would copy the factor."""
+        halfway = torch.linalg.solve_triangular(self.factor, columns, upper=False)
+        return torch.linalg.solve_triangular(self.factor.T, halfway, upper=True)

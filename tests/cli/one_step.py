@@ -32,7 +32,6 @@ PLAIN = [
         "volumes.flips=false",
         "features.repaint=0",
         "features.occlude=0",
-        "features.bend=0",
         "regressor.noise=0",
     ],
 ]

@@ -36,12 +36,12 @@ def test_streamed_ridge_equals_a_direct_solve(outputs):
     for x, y in zip(inputs.split(77), targets.split(77), strict=True):
         sums.add(x, y)
     sums.combine_ranks()
-    weight, bias = sums.solve(30)
+    weight, bias = sums.solution(30).weight_and_bias()
     design = np.block([[inputs.double().numpy(), np.ones((500, 1))], [30**0.5 * np.eye(1100), np.zeros((1100, 1))]])
     direct = np.linalg.lstsq(design, np.r_[targets.numpy(), np.zeros((1100, outputs))])[0]
     expected = np.c_[asked.numpy(), np.ones(9)] @ direct
     np.testing.assert_allclose(asked @ weight.T + bias, expected, atol=0.05)
-    np.testing.assert_allclose(sums.predictions(30, asked), expected, atol=0.05)
+    np.testing.assert_allclose(sums.solution(30).predictions(asked), expected, atol=0.05)
 
 
 def test_kde_beats_krr_where_a_picture_has_two_answers():
@@ -57,7 +57,7 @@ def test_kde_beats_krr_where_a_picture_has_two_answers():
     sums = RidgeSums(inputs.mean(0), outputs.mean(0))
     sums.add(inputs, outputs)
     sums.combine_ranks()
-    network.weight, network.bias = sums.solve(1.0)
-    krr = sums.predictions(1.0, network.input_map(as_histograms(asked)))[:, None, :3]
+    network.weight, network.bias = sums.solution(1.0).weight_and_bias()
+    krr = sums.solution(1.0).predictions(network.input_map(as_histograms(asked)))[:, None, :3]
     assert (network(asked) - truth).norm(dim=-1).mean() < 0.85 * (krr - truth).norm(dim=-1).mean()
     assert (network(asked)[..., 2] - 300).abs().median() < 0.4 * (krr[..., 2] - 300).abs().median()

@@ -11,7 +11,6 @@ from rstv_lightning.errors import InputError
 from rstv_lightning.features.backbones import TimmBackbone
 from rstv_lightning.geometry.skeleton import Skeleton
 from rstv_lightning.motion.crops import Regions
-from rstv_lightning.training.augmentation import random_bend
 from rstv_lightning.training.crops import CropDataModule
 from rstv_lightning.training.losses import error_likelihood
 from rstv_lightning.training.modules import EncoderModule
@@ -97,15 +96,6 @@ def test_init_carries_weights_to_another_skeleton_by_joint_name(dataset, overrid
 
     with pytest.raises(InputError, match=r"init: that model has motion\.width=4, not 6"):
         build(other, [*overrides, "motion.width=6"], earlier)
-
-
-def test_a_bent_crop_shows_each_joint_where_its_label_says():
-    points, steps = 0.6 * torch.rand(20, 1, 3) - 0.3, (torch.arange(96) + 0.5) / 96 - 0.5
-    bend, moved = random_bend(points, 96, 0.03)
-    assert (moved - points).norm(dim=-1).mean() > 0.015
-    source = torch.stack(torch.meshgrid(steps, steps, indexing="xy")) + bend
-    read = torch.nn.functional.grid_sample(source, 2 * moved[:, None, :, :2], align_corners=False)
-    torch.testing.assert_close(read[:, :, 0, 0], points[:, 0, :2], atol=2e-3, rtol=0)
 
 
 def test_fixed_early_layers_answer_as_before_and_keep_their_names():
