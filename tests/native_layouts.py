@@ -21,7 +21,10 @@ LOOKING_ALONG_Y = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])
 def walk(frames, seed):
     """World mm, z up, by joint name."""
     rng = np.random.default_rng(seed)
-    points = {name: x.numpy() for name, x in animate("walk", random_body(rng), torch.arange(frames) / 50, rng).items()}
+    points = {
+        name: x.numpy()
+        for name, x in animate("walk", random_body(rng), torch.arange(frames).double() / 50, rng).items()
+    }
     return points | {"spine": (points["pelvis"] + points["neck"]) / 2, "head_top": points["head"] + [0, 0, 100]}
 
 

@@ -46,8 +46,7 @@ def test_scanning_scores_like_a_label_box_and_trimming_drops_the_ends(model, dat
     plain, found = scored(model, dataset), scored(model, dataset, detector="scan")
     assert (found["coverage"], found["protocol"]["clips"][0]["box"]) == (1, None)
     assert found["mpjpe"] == pytest.approx(plain["mpjpe"], abs=3)
-    trimmed = scored(model, dataset, trim=12)
-    for clip in dataset.clips:
-        clip.joints[:12, 1:] = clip.joints[18:, 1:] = torch.nan
+    trimmed, outcomes = Scoring(model, dataset, Protocol(seed=0, detector=None, trim=12)).evaluate("test")
+    middles = [o.predicted - model.skeleton.relative(c.joints) for o, c in zip(outcomes, dataset.clips, strict=True)]
     assert trimmed["frames"] == 12
-    assert trimmed["per_joint"]["head"] == pytest.approx(scored(model, dataset)["per_joint"]["head"], abs=2)
+    assert trimmed["mpjpe"] == pytest.approx(float(torch.stack(middles)[:, 12:18].norm(dim=-1).mean()), rel=1e-5)

@@ -29,6 +29,7 @@ CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / 
 def run(command: str) -> None:
     """With the overrides in `sys.argv`."""
     exit_on_sigterm()
+    sys.argv[1:] = sorted(sys.argv[1:], key=lambda word: word not in ("-m", "--multirun"))  # Hydra refuses it midway
     with short_errors(), TemporaryDirectory() as scratch:
         resumed = [word for word in sys.argv[1:] if word.startswith("resume=") and word != "resume=null"]
         if resumed and command == "train":

@@ -1,6 +1,7 @@
 """Do the labels lie on the person? Where they move, the picture should change; no network is needed to see that."""
 
 import torch
+from torch import Tensor
 from torch.nn.functional import max_pool2d
 
 from rstv_lightning.datasets.clip import Clip
@@ -12,15 +13,19 @@ MOVED = 1.5  # pixels of a glimpse
 ENOUGH = 40  # moving points or changed pixels, below which nothing is concluded
 AGREEMENT = 0.7  # the share of moving points at which the picture must change
 TINY = 0.12  # of the picture's side: labels this small, with the change elsewhere, are in the wrong unit
+OFF_CENTRE = 0.2  # of the picture's side
 FROZEN = "the labels move, but no movement can be seen"
 
 
 def movement_fault(clip: Clip, video: VideoFacts, skeleton: Skeleton) -> str | None:
+    if (clip.camera.matrix[:2, 2] / torch.tensor(video.size) - 0.5).abs().max() > OFF_CENTRE:
+        return "the calibration puts the lens's axis far from the middle of the picture"
     inside = (video.glimpsed >= clip.start) & (video.glimpsed < clip.start + len(clip))
     if inside.sum() < 2:
         return None
     pictures, joints = video.glimpses()[inside].short(), clip.joints[video.glimpsed[inside] - clip.start]
-    changed = pictures.diff(dim=0).abs().amax(-1) > CHANGE
+    change = pictures.diff(dim=0).abs().amax(-1).float()
+    changed = change > CHANGE
     size = torch.tensor(changed.shape[:0:-1])
     parents, children = map(list, zip(*skeleton.bones, strict=True))
     points = torch.cat([joints, (joints[:, parents] + joints[:, children]) / 2], dim=1)
@@ -28,13 +33,19 @@ def movement_fault(clip: Clip, video: VideoFacts, skeleton: Skeleton) -> str | N
     visible = ((places >= 0) & (places < size)).all(-1) & (points[..., 2] > 0)
     x, y = places.where(visible[..., None], 0).long().unbind(-1)
 
-    near, pairs = max_pool2d(changed.float(), 3, 1, 1).bool(), torch.arange(len(changed))[:, None]
     moving = visible[:-1] & visible[1:] & (places.diff(dim=0).norm(dim=-1) > MOVED)
-    agree = (near[pairs, y[:-1], x[:-1]] | near[pairs, y[1:], x[1:]])[moving]
-    if len(agree) >= ENOUGH and agree.float().mean() < AGREEMENT:
+
+    def at_moving_points(maps: Tensor) -> float:
+        pairs = torch.arange(len(maps))[:, None]
+        return float(maps[pairs, y[:-1], x[:-1]].maximum(maps[pairs, y[1:], x[1:]])[moving].mean())
+
+    if moving.sum() >= ENOUGH:
         if not changed.any():
             return FROZEN
-        return f"the picture changes at only {agree.float().mean():.0%} of the places where the labels move"
+        if (share := at_moving_points(max_pool2d(changed.float(), 3, 1, 1))) < AGREEMENT:
+            return f"the picture changes at only {share:.0%} of the places where the labels move"
+        if at_moving_points(change.flip(1, 2)) > 1.2 * at_moving_points(change):
+            return "the labels would fit the movement better upside down"
 
     extent = (places - places[:, skeleton.root, None]).norm(dim=-1).nan_to_num().max()
     covered = torch.zeros(changed.shape[1:]).index_put_((y[visible], x[visible]), torch.ones(()))

@@ -69,7 +69,7 @@ class HOG3D(Pyramid):
         magnitude = flat.square().sum(-2, keepdim=True).clamp_min(TINY).sqrt()
         along = self.axes.expand(*flat.shape[:-2], -1, -1) @ flat
         excess = (along if self.signed else along.abs()).sub(magnitude, alpha=self.threshold).relu_()
-        return (excess * (magnitude / (excess.sum(-2, keepdim=True) + TINY))).unflatten(-1, gradients.shape[-2:])
+        return (excess * (magnitude / excess.sum(-2, keepdim=True).clamp_min(TINY))).unflatten(-1, gradients.shape[-2:])
 
     def identity(self) -> Any:
         return super().identity(), self.colour

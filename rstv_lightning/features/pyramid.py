@@ -15,7 +15,7 @@ from torch.nn.functional import avg_pool2d
 from rstv_lightning.errors import InputError
 
 CONTRAST_FLOOR = 0.3  # of the mean cell's strength; it keeps noise in flat cells from growing into edges
-TINY = 1e-12
+TINY = 1e-12  # a floor for divisors. Adding it would not do: ONNX's optimiser takes it for zero
 
 
 class Pyramid(nn.Module):
@@ -84,8 +84,8 @@ class Pyramid(nn.Module):
         finest = cells.flatten(1, 2)
         if self.local_contrast:
             strength = finest.mean(1, keepdim=True)
-            finest = finest / (strength + CONTRAST_FLOOR * strength.mean((2, 3), keepdim=True) + TINY)
-        finest = finest / (finest.mean((1, 2, 3), keepdim=True) + TINY)
+            finest = finest / (strength + CONTRAST_FLOOR * strength.mean((2, 3), keepdim=True)).clamp_min(TINY)
+        finest = finest / finest.mean((1, 2, 3), keepdim=True).clamp_min(TINY)
         levels = [avg_pool2d(finest, self.levels[-1] // level) for level in self.levels[:-1]] + [finest]
         return torch.cat([level.flatten(1) for level in levels], dim=1).clamp_min(TINY).sqrt()
 

@@ -82,21 +82,21 @@ class Track:
         self.empty = None if fix else glimpse
         return fix
 
-    def _search(self, frame: Frame) -> Fix | None:
+    def _search(self, frame: Frame, within: float = ALIKE) -> Fix | None:
         """The known person or, if none is known yet, the largest that the networks are sure of."""
         fixes = [fix for fix in self.detector(self.tracker, frame) if _plausible(fix, frame)]
         if self.colours is None:
             return max(fixes, key=lambda fix: fix.box[2] * fix.presence, default=None)
         unlike, fix = min(((self._difference(frame, fix), fix) for fix in fixes), default=(math.inf, None))
-        return fix if unlike < ALIKE else None
+        return fix if unlike < within else None
 
     def _glance(self, frame: Frame, fix: Fix) -> Fix | None:
         """Learn how the person looks. If the box has slipped onto someone else, return where the right one is."""
         colours, self.glanced = colours_at(self.tracker, frame, fix.box), frame.time
-        if self.colours is None or difference(self.colours, colours) < ALIKE:
+        if self.colours is None or (unlike := difference(self.colours, colours)) < ALIKE:
             self.colours = colours if self.colours is None else self.colours.lerp(colours, LEARNING)
             return None
-        other = self._search(frame)
+        other = self._search(frame, min(unlike / 2, 1.5 * ALIKE))
         if other and math.dist(other.box[:2], fix.box[:2]) > 0.2 * fix.box[2]:
             return other
         self.colours = self.colours.lerp(colours, LEARNING)  # nobody fits better, so they have turned or the light has

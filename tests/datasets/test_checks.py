@@ -28,8 +28,8 @@ def rename(folder, parts):
 
 
 def turn_video(folder):
-    path = folder / "S1/walk.cam1.mp4"
-    encode(path, [np.rot90(frame.image, 2) for frame in read_frames(path)])
+    for path in folder.glob("S[13]/*.mp4"):
+        encode(path, [np.rot90(frame.image, 2) for frame in read_frames(path)])
 
 
 def copy_into_test(folder):
