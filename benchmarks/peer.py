@@ -24,7 +24,7 @@ RIDGE = 1e-4  # of the mean variance of the landmarks, for each frame
 
 def limb_joints(names: list[str]) -> dict[int, int]:
     """The skeleton's index of each limb joint that MediaPipe has too, and its landmark. Hips come first."""
-    found = {}
+    found: dict[int, int] = {}
     for part in sorted(LEFT_LANDMARKS, key=lambda part: part != "hip"):
         if (pair := sided(names, part)) is None:
             raise SystemExit(f"the skeleton has no joints named like left_{part}, so limbs cannot be compared")

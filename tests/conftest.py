@@ -53,6 +53,7 @@ def box():
 
 @pytest.fixture(scope="session")
 def run(recordings, tmp_path_factory):
-    """A finished, very short training run with the default logger, and what it printed."""
+    """A finished, very short training run from a cold cache, with the default logger, and what it printed."""
     out = tmp_path_factory.mktemp("runs") / "run"
-    return out, rstv("train", "data=folder", f"data.root={recordings}", f"hydra.run.dir={out}", *TINY).stdout
+    places = [f"data.root={recordings}", f"hydra.run.dir={out}", f"cache_dir={out.parent}/cache"]
+    return out, rstv("train", "data=folder", *places, *TINY).stdout

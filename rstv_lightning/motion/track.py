@@ -78,9 +78,9 @@ class Track:
         self.searched, glimpse = frame.time, frame.reduced(1 + max(frame.size) // 128).astype(np.int16)
         if self.empty is not None and self.empty.shape == glimpse.shape and np.abs(glimpse - self.empty).max() < STILL:
             return None
-        fix = self._search(frame)
-        self.empty = None if fix else glimpse
-        return fix
+        found = self._search(frame)
+        self.empty = None if found else glimpse
+        return found
 
     def _search(self, frame: Frame, within: float = ALIKE) -> Fix | None:
         """The known person or, if none is known yet, the largest that the networks are sure of."""

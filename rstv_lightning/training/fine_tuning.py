@@ -1,6 +1,6 @@
 """`init=MODEL_DIR`: start from an earlier model's weights, even for another skeleton."""
 
-from typing import Any, cast
+from typing import cast
 
 import torch
 from torch import nn
@@ -27,11 +27,11 @@ def start_from(earlier: PoseEstimator, model: PoseEstimator) -> None:
         for key, value in new.model_dump(exclude=FREE[group]).items() if old and new else ():
             if getattr(old, key, None) != value:
                 raise InputError(f"init: that model has {group}.{key}={getattr(old, key, None)}, not {value}; keep it")
-    layers: dict[str, Any] = dict(earlier.named_modules())
+    layers = dict(earlier.named_modules())
     for name, layer in model.named_modules():
-        if type(layers.get(name)) is not type(layer) or (
-            name.startswith("regressor") and isinstance(model.regressor, KRR)
-        ):
+        if name not in layers or layers[name].__class__ is not layer.__class__:
+            continue
+        if name.startswith("regressor") and isinstance(model.regressor, KRR):  # which is solved afresh
             continue
         if name.endswith("output"):
             per_joint = cast(int, model.get_submodule(name.rpartition(".")[0]).per_joint)

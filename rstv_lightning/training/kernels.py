@@ -59,7 +59,9 @@ def fit_kernels(
     if (best := min(scored, key=lambda candidate: candidate[0], default=None)) is None:
         raise InputError("the ridge regression cannot be solved; raise regressor.ridges")
     error, ridge, solution = best
-    network.weight, network.bias = solution.weight_and_bias()
+    weight, bias = solution.weight_and_bias()
+    network.weight.copy_(weight)
+    network.bias.copy_(bias)
     return chosen | {"ridge": ridge, "val_mpjpe": error}
 
 

@@ -78,7 +78,7 @@ def make_trainer(
     }
     try:
         trainer = Trainer(**ours | given)
-    except (TypeError, ValueError, MisconfigurationException) as error:
+    except (TypeError, ValueError, RuntimeError, MisconfigurationException) as error:
         raise InputError(f"trainer: {error}") from None
     strategy = trainer.strategy
     if not isinstance(strategy, SingleDeviceStrategy | DDPStrategy) or getattr(

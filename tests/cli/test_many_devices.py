@@ -74,6 +74,7 @@ def test_slurm_and_torchrun_ranks_are_recognised(monkeypatch):
     assert outside_ranks() == (0, False)
     monkeypatch.setenv("SLURM_PROCID", "5")
     monkeypatch.setenv("SLURM_NTASKS", "8")
+    monkeypatch.setenv("SLURM_NTASKS_PER_NODE", "4")
     assert outside_ranks() == (5, True)
     assert (
         make_trainer({"accelerator": "cpu", "devices": 4, "num_nodes": 2}).strategy.cluster_environment.global_rank()

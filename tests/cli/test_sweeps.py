@@ -8,6 +8,8 @@ import sys
 import pytest
 from support import TINY, figures, rstv, started, train_here, wait_for, weights
 
+ONE_THREAD = os.environ | {"OMP_NUM_THREADS": "1"}
+
 
 @pytest.fixture(scope="module")
 def data(recordings):
@@ -25,7 +27,7 @@ def entries(cache, kind):
 def test_jobs_at_once_share_each_stage_outlive_a_failure_and_equal_cold_runs(data, tmp_path):
     sweep, cache = tmp_path / "sweep", tmp_path / "cache"
     words = ["-m", *data, "window=8,6,4", "trim=half_window", f"hydra.sweep.dir={sweep}", f"cache_dir={cache}"]
-    done = rstv("train", *words, "hydra/launcher=joblib", "hydra.launcher.n_jobs=3", fails=True)
+    done = rstv("train", *words, "hydra/launcher=joblib", "hydra.launcher.n_jobs=3", fails=True, env=ONE_THREAD)
     assert "Job 1 (window=6) failed" in done.stdout
     assert [(row["window"], row["status"], row["frames"]) for row in rows(sweep)] == [
         ("8", "finished", "22"),
@@ -44,7 +46,7 @@ def test_jobs_at_once_share_each_stage_outlive_a_failure_and_equal_cold_runs(dat
         assert f"{tmp_path.name}/sweep".encode() in file.read_bytes()  # its group
 
     cold = ["window=4", "trim=4", "logger=csv", f"cache_dir={tmp_path}/other", f"hydra.run.dir={tmp_path}/cold"]
-    rstv("train", *data, *cold, env=os.environ | {"OMP_NUM_THREADS": str(max(1, os.cpu_count() // 3))})
+    rstv("train", *data, *cold, env=ONE_THREAD)
     assert figures(tmp_path / "cold")["mpjpe"] == pytest.approx(figures(sweep / "2")["mpjpe"], abs=1e-3)
 
 
