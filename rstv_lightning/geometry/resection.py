@@ -70,7 +70,8 @@ def resect(
 
 
 def _cost(fit: Resection) -> float:
-    return float(fit.residuals.clamp_max(10 * NOISE).nanmean())
+    """A point with no 3D position counts too. Else a walk would fit as well a stride later, on fewer points."""
+    return float(fit.residuals.nan_to_num(2 * NOISE).clamp_max(10 * NOISE).mean())
 
 
 def _linear_fit(points: Tensor, pixels: Tensor, size: tuple[int, int]) -> tuple[np.ndarray, int, float]:
