@@ -23,11 +23,11 @@ def seconds(work: Callable[[], object], repeats: int = 3) -> float:
     return min(spans)
 
 
-def command(*words: object) -> tuple[float, float]:
-    """The seconds and peak MB of one `rstv` process, with any that it starts."""
+def command(*words: object) -> tuple[float, float, float]:
+    """The seconds, CPU seconds and peak MB of one `rstv` process, with any that it starts."""
     # A child's peak starts from its parent's size, so a small process stands between it and this one.
     meter = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)"
-    meter += "; print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    meter += "; print(*resource.getrusage(resource.RUSAGE_CHILDREN)[:3])"
     start = time.perf_counter()
     done = subprocess.run(
         [sys.executable, "-S", "-c", meter, sys.executable, "-m", "rstv_lightning", *map(str, words)],
@@ -36,7 +36,8 @@ def command(*words: object) -> tuple[float, float]:
     )
     if done.returncode:
         raise SystemExit(done.stderr[-2000:])
-    return time.perf_counter() - start, int(done.stdout) / 1024
+    user, system, peak = map(float, done.stdout.split())
+    return time.perf_counter() - start, user + system, peak / 1024
 
 
 @contextmanager

@@ -35,7 +35,7 @@ def enlarged(source: Path, target: Path, frames: int) -> int:
 
 def main(scratch: Path, words: list[str]) -> None:
     write_synthetic(scratch / "source", bodies=3, views=1, frames=CLIP)
-    rows: Rows = [["Training frames", "Seconds", "Peak MB", "Cache MB"]]
+    rows: Rows = [["Training frames", "Seconds", "CPU seconds", "Peak MB", "Cache MB"]]
     for size in filter(str.isdigit, words):
         data, cache, run = (scratch / f"{kind}-{size}" for kind in ("data", "cache", "run"))
         frames = enlarged(scratch / "source", data, int(size))

@@ -50,11 +50,11 @@ def rates(video: Path, models: dict[str, PoseEstimator], peer: Path | None) -> d
 
 
 def whole_commands(clips: dict[str, Path], models: dict[str, Path], device: str) -> Rows:
-    def predict(model: Path, clip: Path, formats: str) -> tuple[float, float]:
+    def predict(model: Path, clip: Path, formats: str) -> tuple[float, float, float]:
         with TemporaryDirectory() as out:
             return command("predict", model, clip, "--format", formats, "--device", device, "--out", out)
 
-    rows: Rows = [["Command", "Seconds", "Peak MB"], ["rstv --help", *min(command("--help") for _ in range(3))]]
+    rows: Rows = [["rstv --help", *min(command("--help") for _ in range(3))]]
     for name, model in models.items():
         for formats in ("npz", "npz,mp4"):
             rows.append(
@@ -65,7 +65,8 @@ def whole_commands(clips: dict[str, Path], models: dict[str, Path], device: str)
             )
         rows += [[f"{name}: {clip}, npz", *predict(model, clips[clip], "npz")] for clip in ("small", "ten times small")]
     return [
-        [name, f"{spent:.2f}", f"{peak:.0f}"] if index else rows[0] for index, (name, spent, peak) in enumerate(rows)
+        ["Command", "Seconds", "Peak MB"],
+        *([name, f"{spent:.2f}", f"{peak:.0f}"] for name, spent, _, peak in rows),
     ]
 
 

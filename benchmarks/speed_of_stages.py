@@ -65,15 +65,16 @@ def _stages(video: Path, model: PoseEstimator) -> dict[str, float]:
         window, crops = model.spec.window, sample_crops(Regions.stack(regions).to(model.device), size)
         length, count = window + 2 * hog.halo, len(crops) - window - 2 * hog.halo + 1
 
+        starts = range(0, len(crops) - 2 * hog.halo, model.chunk_size)
+
         def shared() -> None:
-            cells = torch.stack(list(pipeline.describe(regions)))[None]
+            chunks = (crops[None, first : first + model.chunk_size + 2 * hog.halo] for first in starts)
+            cells = torch.cat([hog.per_frame(chunk) for chunk in chunks], dim=1)
             for part in windows(cells, window).split(pipeline.window_chunk):
                 hog.per_window(part)
 
         alone = seconds(lambda: [hog(crops[None, first : first + length]) for first in range(0, count, 8)])
-        found["Shared cells against lone volumes, times"] = (
-            alone / len(range(0, count, 8)) / (seconds(shared) / len(regions))
-        )
+        found["Shared cells against lone volumes, times"] = alone / len(range(0, count, 8)) / (seconds(shared) / count)
     return found
 
 

@@ -55,6 +55,8 @@ class Camera:
         plane = (points[..., :2] / points[..., 2:]).double().reshape(-1, 2)
         if self.fisheye:
             pixels = camera.distort_points_kannala_brandt(plane, self._fisheye_parameters())
+        elif not self.distortion.any():  # kornia's general model would cost a live stream more than its networks do
+            pixels = plane * self.matrix.diagonal()[:2] + self.matrix[:2, 2]
         else:
             pixels = calibration.distort_points(plane, self.matrix, self.distortion, torch.eye(3).double())
         return pixels.reshape(*points.shape[:-1], 2).to(points.dtype)
@@ -64,6 +66,8 @@ class Camera:
         flat = pixels.double().reshape(-1, 2)
         if self.fisheye:
             plane = camera.undistort_points_kannala_brandt(flat, self._fisheye_parameters())
+        elif not self.distortion.any():
+            plane = (flat - self.matrix[:2, 2]) / self.matrix.diagonal()[:2]
         else:
             plane = calibration.undistort_points(flat, self.matrix, self.distortion, torch.eye(3).double(), 20)
         return pad(plane, (0, 1), value=1.0).reshape(*pixels.shape[:-1], 3).to(pixels.dtype)

@@ -10,6 +10,7 @@ from rstv_lightning.geometry.camera import Camera, virtual_camera
 
 MATRIX = torch.tensor([[900, 0, 630], [0, 880, 370], [0, 0, 1]]).double()
 LENSES = [
+    ([0.0, 0, 0, 0], False),
     ([-0.28, 0.09, 1e-3, -2e-3, -0.01], False),
     ([0.1, 0.02, 0, 0, 0, 0.05, 0, 0], False),
     ([0.1, -0.02, 0, 0], True),
