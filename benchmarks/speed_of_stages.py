@@ -79,7 +79,7 @@ def _stages(video: Path, model: PoseEstimator) -> dict[str, float]:
 
 
 def training_stages(scratch: Path, device: str) -> Rows:
-    """On a small set of the built-in data. A network's fit is cut to 100 steps."""
+    """On a small set of the built-in data. A network's fit is cut to 30 steps."""
     cache, rows = Cache(scratch / "cache"), list[list[Any]]()
 
     def timed(name: str, work: Any) -> Any:
@@ -88,7 +88,7 @@ def training_stages(scratch: Path, device: str) -> Rows:
         return results[0]
 
     for index, method in enumerate(["regressor=dn", "regressor=krr", "regressor=kde", "features=cnn"]):
-        overrides = [method, "data.bodies=4", "trainer.max_epochs=1", "trainer.limit_train_batches=100"]
+        overrides = [method, "data.bodies=3", "trainer.max_epochs=1", "trainer.limit_train_batches=30"]
         overrides += ["trainer.enable_progress_bar=false", f"trainer.accelerator={torch.device(device).type}"]
         overrides += ["regressor.features=4000"] * (method in ("regressor=krr", "regressor=kde"))
         with initialize_config_dir(str(CONF), version_base="1.3"):

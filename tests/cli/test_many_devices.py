@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from lightning_utilities.core.rank_zero import rank_zero_only as utilities_rank_zero_only
+from pytorch_lightning.utilities import rank_zero_only
 from support import TINY, TINY_CNN, TINY_TRACKER, figures, rstv, train_here
 
 from rstv_lightning.cli.launch import outside_ranks
@@ -74,7 +76,10 @@ def test_slurm_and_torchrun_ranks_are_recognised(monkeypatch):
     assert outside_ranks() == (0, False)
     monkeypatch.setenv("SLURM_PROCID", "5")
     monkeypatch.setenv("SLURM_NTASKS", "8")
-    monkeypatch.setenv("SLURM_NTASKS_PER_NODE", "4")
+    for name, value in (("NTASKS_PER_NODE", "4"), ("NODEID", "1"), ("LOCALID", "1"), ("NNODES", "2")):
+        monkeypatch.setenv(f"SLURM_{name}", value)
+    for module in (rank_zero_only, utilities_rank_zero_only):  # making a Trainer sets these for the whole process
+        monkeypatch.setattr(module, "rank", 0)
     assert outside_ranks() == (5, True)
     assert (
         make_trainer({"accelerator": "cpu", "devices": 4, "num_nodes": 2}).strategy.cluster_environment.global_rank()
