@@ -4,5 +4,5 @@ defaults:
 
 name: kde
 pose_features: 4000           # random features of a Gaussian kernel on the pose
-pose_widths: [0.3, 1.0, 3.0]  # its gamma, times the median squared distance; the best on validation is kept
+pose_widths: [1.0, 3.0, 9.0]  # its gamma, times the median squared distance; the best on validation is kept
 iterations: 12                # of the search for the pre-image
