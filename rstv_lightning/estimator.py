@@ -13,14 +13,16 @@ import torch
 from rstv_lightning.assembly import Assembly, Timeline, size_for
 from rstv_lightning.devices import pick_device
 from rstv_lightning.errors import DamagedVideoWarning, InputError
+from rstv_lightning.features.cnn import ExportedEncoder
 from rstv_lightning.geometry.camera import Camera
+from rstv_lightning.graphs import Graph
 from rstv_lightning.io.calibration import read_camera
 from rstv_lightning.io.frames import Converters, Frame, Image
 from rstv_lightning.io.model_folder import damaged, read_model, write_model
 from rstv_lightning.io.predictions import Prediction
 from rstv_lightning.io.units import axis_vector
 from rstv_lightning.io.video import checked_rate, read_frames
-from rstv_lightning.model import PoseModel
+from rstv_lightning.model import ENCODER, PoseModel
 from rstv_lightning.motion.detectors import SCAN, Detector, detector_named
 from rstv_lightning.motion.track import Locator, Track
 from rstv_lightning.parallel import map_ahead, one_torch_thread, read_ahead, workers
@@ -33,27 +35,39 @@ DECODE_AHEAD = 8  # frames
 class PoseEstimator(PoseModel):
     """A whole model. `PoseEstimator.load(folder).predict(video)` is all that most programs need."""
 
-    def __init__(self, spec: ModelSpec) -> None:
-        super().__init__(spec)
+    def __init__(self, spec: ModelSpec, encoder: Graph | None = None) -> None:
+        super().__init__(spec, encoder)
         self.chunk_size = 16  # frames handled at once; it sets speed and memory, and never the result
         self._detectors: dict[str, Detector] = {}
 
     @classmethod
-    def load(cls, folder: str | Path, device: str | torch.device | None = None) -> "PoseEstimator":
-        """Open a saved model on the named device, or on a GPU when there is one."""
-        folder = Path(folder)
-        spec, weights = read_model(folder)
+    def load(
+        cls, folder: str | Path, device: str | torch.device | None = None, *, lean: bool = False
+    ) -> "PoseEstimator":
+        """Open a saved model on the named device, or on a GPU when there is one.
+
+        A `lean` model opens seconds sooner if it has a pretrained backbone, but cannot be moved, trained or saved.
+        """
+        folder, device = Path(folder), pick_device(device)
+        spec, weights, stored = read_model(folder)
+        graphs = {name: Graph(data) for name, data in stored.items() if device.type == "cpu"}
+        if encoder := graphs.get(ENCODER) if lean else None:
+            weights = {name: weight for name, weight in weights.items() if not name.startswith("features.")}
         try:
-            estimator = cls(spec)
+            estimator = cls(spec, encoder)
             estimator.load_state_dict(weights)
         except InputError as error:
             raise damaged(folder, str(error)) from None
         except RuntimeError:
             raise damaged(folder, "its weights do not fit the networks that config.json describes") from None
-        return estimator.to(pick_device(device)).eval()
+        estimator.to(device).eval().predict_with(graphs)
+        return estimator
 
     def save(self, folder: str | Path) -> None:
-        write_model(Path(folder), self.spec, self.state_dict())
+        if isinstance(self.features, ExportedEncoder):
+            raise InputError("a lean model lacks its encoder's weights; load it without lean to save it")
+        graphs = {name: graph.data for name, graph in self.graphs().items()}
+        write_model(Path(folder), self.spec, self.state_dict(), graphs)
 
     def predict(
         self,

@@ -19,12 +19,21 @@ _lock = Lock()
 
 def folded(network: Network, trial: Callable[[Network], Tensor]) -> Network:
     """The copy, kept until the network changes. `trial` runs every layer once, on the same input each time."""
-    state = [(tensor.data_ptr(), tensor._version) for tensor in (*network.parameters(), *network.buffers())]
-    settings = [value for value in vars(network).values() if isinstance(value, bool | int)]
+    state = _state(network)
     with _lock, torch.inference_mode(False), torch.no_grad():
-        if network not in _copies or _copies[network][0] != (state, settings):
-            _copies[network] = (state, settings), _fold(deepcopy(network).eval(), trial) or deepcopy(network).eval()
+        if network not in _copies or _copies[network][0] != state:
+            _copies[network] = state, _fold(deepcopy(network).eval(), trial) or deepcopy(network).eval()
         return _copies[network][1]
+
+
+def use_as_copy(network: nn.Module, quicker: nn.Module) -> None:
+    """What `folded` returns until the network changes."""
+    _copies[network] = _state(network), quicker
+
+
+def _state(network: nn.Module) -> Any:
+    tensors = [(tensor.data_ptr(), tensor._version) for tensor in (*network.parameters(), *network.buffers())]
+    return tensors, [value for value in vars(network).values() if isinstance(value, bool | int)]
 
 
 def _fold(network: Network, trial: Callable[[Network], Tensor]) -> Network | None:

@@ -47,7 +47,8 @@ def test_an_encoder_stored_in_format_1_gives_its_poses(model, box):
 def test_a_saved_copy_is_the_same_model(model, box, tmp_path):
     model.save(tmp_path / "copy")
     copy = PoseEstimator.load(shutil.move(tmp_path / "copy", tmp_path / "moved"), "cpu")
-    np.testing.assert_array_equal(copy.predict(CLIP, box).joints, model.predict(CLIP, box).joints)
+    torch.testing.assert_close(copy.state_dict(), model.state_dict(), rtol=0, atol=0)
+    assert distance(copy.predict(CLIP, box).joints, model.predict(CLIP, box).joints).mean() < 0.5
     with pytest.raises(InputError, match="not empty"):
         model.save(tmp_path / "moved")
 

@@ -20,7 +20,7 @@ from rstv_lightning.reports.overlay import write_overlay
 
 def run(arguments: Namespace) -> None:
     refuse_inside_dataset(arguments.out, "--out")
-    model = PoseEstimator.load(arguments.model, arguments.device)
+    model = PoseEstimator.load(arguments.model, arguments.device, lean=True)
     # What is wrong for every video is said once.
     model.follow(None, arguments.detector)
     size_for(model.spec, arguments.height)

@@ -9,11 +9,13 @@ from torch.nn.functional import interpolate, pad
 
 from rstv_lightning.features.backbones import SMALL, SmallBackbone, TimmBackbone
 from rstv_lightning.geometry.skeleton import Skeleton
+from rstv_lightning.graphs import Graph
 from rstv_lightning.layers import Halving, convolution
 from rstv_lightning.motion.crops import unit_square
 
 IMAGENET_MEAN, IMAGENET_SPREAD = 0.45, 0.225
 UNIT = 0.1  # crop sides for each unit that the head puts out
+CPU_BATCH = 4  # crops whose grids stay in a core's cache
 
 
 class Estimate(NamedTuple):
@@ -23,18 +25,40 @@ class Estimate(NamedTuple):
     centres: Float[Tensor, "2 cells"]  # x and y of those cells
 
 
-class Encoder(nn.Module):
-    """2.5D heatmaps: every cell votes for each joint's place, depth and error, and a soft-argmax counts the votes.
-
-    With `both_ways`, `per_frame` averages a crop's answer with its mirror image's.
-    """
+class FramePoses(nn.Module):
+    """Features that are each frame's joints from the root in crop sides, each with its `log_error`."""
 
     halo = 0
+
+    def __init__(self, skeleton: Skeleton, crop_size: int) -> None:
+        super().__init__()
+        self.skeleton, self.crop_size = skeleton, crop_size
+
+    def encode(self, crops: Float[Tensor, "N 3 S S"]) -> Float[Tensor, "N J 4"]:
+        raise NotImplementedError
+
+    def per_frame(self, runs: Float[Tensor, "B N 3 S S"]) -> Float[Tensor, "B N J 4"]:
+        return self.encode(runs.flatten(0, 1)).unflatten(0, runs.shape[:2])
+
+    def per_window(self, frames: Float[Tensor, "B T J 4"], both_ways: bool = False) -> Float[Tensor, "B T J 4"]:
+        """With `both_ways`, B more rows follow, for the mirrored windows."""
+        return torch.cat([frames, self.mirrored(frames)]) if both_ways else frames
+
+    def mirrored(self, frames: Float[Tensor, "*N J 4"]) -> Float[Tensor, "*N J 4"]:
+        return self.skeleton.mirrored(frames)
+
+
+class Encoder(FramePoses):
+    """2.5D heatmaps: every cell votes for each joint's place, depth and error, and a soft-argmax counts the votes.
+
+    With `both_ways`, `encode` averages a crop's answer with its mirror image's.
+    """
+
     per_joint = 5  # rows of the output layer
 
     def __init__(self, skeleton: Skeleton, backbone: str, crop_size: int, width: int, both_ways: bool) -> None:
-        super().__init__()
-        self.skeleton, self.crop_size, self.both_ways = skeleton, crop_size, both_ways and bool(skeleton.mirror)
+        super().__init__(skeleton, crop_size)
+        self.both_ways = both_ways and bool(skeleton.mirror)
         self.backbone: SmallBackbone | TimmBackbone
         self.backbone = SmallBackbone() if backbone == SMALL else TimmBackbone(backbone)
         self.inlets = nn.ModuleList(convolution(channels, width, kernel=1) for channels in self.backbone.channels)
@@ -58,24 +82,25 @@ class Encoder(nn.Module):
         points = (heat[:, :, None] * (pad(centres, (0, 0, 0, 1)) + UNIT * votes[:, :, 1:4])).sum(-1)
         return Estimate(points, (heat.detach() * votes[:, :, 4]).sum(-1), log_heat, centres)
 
-    def per_frame(self, runs: Float[Tensor, "B N 3 S S"]) -> Float[Tensor, "B N J 4"]:
-        """Joints from the root in crop sides, each with its `log_error`."""
-
-        def encode(crops: Tensor) -> Tensor:
-            estimate = self(crops)
-            return torch.cat([self.skeleton.relative(estimate.points), estimate.log_error[..., None]], dim=-1)
-
-        crops = runs.flatten(0, 1)
-        features = (encode(crops) + self.mirrored(encode(crops.flip(-1)))) / 2 if self.both_ways else encode(crops)
-        return features.unflatten(0, runs.shape[:2])
-
-    def per_window(self, frames: Float[Tensor, "B T J 4"], both_ways: bool = False) -> Float[Tensor, "B T J 4"]:
-        """With `both_ways`, B more rows follow, for the mirrored windows."""
-        return torch.cat([frames, self.mirrored(frames)]) if both_ways else frames
+    def encode(self, crops: Float[Tensor, "N 3 S S"]) -> Float[Tensor, "N J 4"]:
+        estimate = self(torch.cat([crops, crops.flip(-1)]) if self.both_ways else crops)
+        features = torch.cat([self.skeleton.relative(estimate.points), estimate.log_error[..., None]], dim=-1)
+        if not self.both_ways:
+            return features
+        plain, flipped = features.unflatten(0, (2, -1))
+        return (plain + self.mirrored(flipped)) / 2
 
     def identity(self) -> Any:
         """All that `per_frame` depends on."""
         return self.crop_size, self.both_ways, self.skeleton.opposite, self.state_dict()
 
-    def mirrored(self, frames: Float[Tensor, "*N J 4"]) -> Float[Tensor, "*N J 4"]:
-        return self.skeleton.mirrored(frames)
+
+class ExportedEncoder(FramePoses):
+    """The graph of a trained encoder's `encode`. It needs no backbone, whose library takes seconds to import."""
+
+    def __init__(self, skeleton: Skeleton, crop_size: int, graph: Graph) -> None:
+        super().__init__(skeleton, crop_size)
+        self.graph = graph
+
+    def encode(self, crops: Float[Tensor, "N 3 S S"]) -> Float[Tensor, "N J 4"]:
+        return torch.cat([self.graph(part)[0] for part in crops.split(CPU_BATCH)])

@@ -1,4 +1,7 @@
-"""A saved model: `config.json` and `weights.safetensors`."""
+"""A saved model: `config.json` and `weights.safetensors`.
+
+Beside the weights, that file may hold ONNX graphs of some networks, as bytes. They only make prediction quicker.
+"""
 
 import hashlib
 import json
@@ -17,14 +20,20 @@ if TYPE_CHECKING:  # torch is imported late, since the command line reads a spec
 
 FORMAT_VERSION = 1
 CONFIG, WEIGHTS = "config.json", "weights.safetensors"
+GRAPH = "graph."  # the prefix of graphs' names
+GRAPHS_CONFIG = "config"  # the entry among them that says what they were made for
 
 
-def write_model(folder: Path, spec: ModelSpec, weights: Mapping[str, "Tensor"]) -> None:
+def write_model(folder: Path, spec: ModelSpec, weights: Mapping[str, "Tensor"], graphs: Mapping[str, bytes]) -> None:
     import safetensors.torch
+    import torch
 
     if folder.exists() and any(folder.iterdir()):
         raise InputError(f"{folder} is not empty; save the model to a new folder")
-    data = safetensors.torch.save({name: tensor.cpu().contiguous() for name, tensor in weights.items()})
+    tensors = {name: tensor.cpu().contiguous() for name, tensor in weights.items()}
+    for name, content in {**graphs, GRAPHS_CONFIG: spec.model_dump_json().encode()}.items():
+        tensors[GRAPH + name] = torch.frombuffer(bytearray(content), dtype=torch.uint8)
+    data = safetensors.torch.save(tensors)
     document = {"format_version": FORMAT_VERSION, "weights_sha256": hashlib.sha256(data).hexdigest()}
     with written_whole(folder) as partial:
         partial.mkdir()
@@ -55,7 +64,8 @@ def read_spec(folder: Path) -> tuple[ModelSpec, Path, str | None]:
     return spec, folder / WEIGHTS, checksum
 
 
-def read_model(folder: Path) -> tuple[ModelSpec, dict[str, "Tensor"]]:
+def read_model(folder: Path) -> tuple[ModelSpec, dict[str, "Tensor"], dict[str, bytes]]:
+    """The description, the weights, and the graphs unless the description has been edited since they were made."""
     import safetensors.torch
 
     spec, weights, checksum = read_spec(folder)
@@ -63,7 +73,11 @@ def read_model(folder: Path) -> tuple[ModelSpec, dict[str, "Tensor"]]:
     data = weights.read_bytes()
     if hashlib.sha256(data).hexdigest() != checksum:
         raise damaged(folder, f"{WEIGHTS} does not match its checksum")
-    return spec, safetensors.torch.load(data)
+    tensors = safetensors.torch.load(data)
+    names = [name for name in tensors if name.startswith(GRAPH)]
+    graphs = {name.removeprefix(GRAPH): tensors.pop(name).numpy().tobytes() for name in names}
+    current = GRAPHS_CONFIG in graphs and ModelSpec.model_validate_json(graphs.pop(GRAPHS_CONFIG)) == spec
+    return spec, tensors, graphs if current else {}
 
 
 def damaged(folder: Path, cause: str) -> InputError:

@@ -19,7 +19,8 @@ TRUSTED = 0.6  # the share of joints that count; the rest may be hidden or mispl
 def colours_at(tracker: Tracker, frame: Frame, box: Box) -> Colours:
     """RGB from 0 to 1."""
     patch, sighting = tracker.look("fine", frame, box)
-    return grid_sample(patch, 2 * sighting.landmarks[None], padding_mode="border", align_corners=False)[0, :, 0].T
+    picture, places = patch.pixels[None].permute(0, 3, 1, 2) / 255, 2 * sighting.landmarks[None].cpu()
+    return grid_sample(picture, places, padding_mode="border", align_corners=False)[0, :, 0].T
 
 
 def difference(known: Colours, seen: Colours) -> float:

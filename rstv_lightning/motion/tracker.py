@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
-from jaxtyping import Float
+from jaxtyping import UInt8
 from torch import Tensor, nn
 
 from rstv_lightning.geometry.boxes import Box
+from rstv_lightning.graphs import Graph
 from rstv_lightning.io.frames import Frame
-from rstv_lightning.motion.crops import Regions, cut_region, sample_crops
+from rstv_lightning.motion.crops import Regions, cut_region
 from rstv_lightning.motion.shift_cnn import ShiftCNN, Sighting
 
 ALGORITHM_1 = ("coarse", "coarse", "fine", "fine")
@@ -28,6 +29,7 @@ class Reach:
     margin: float  # the region's side over the patch's: room for those shifts
 
     def cut(self, frame: Frame, box: Sequence[float], patch_size: int) -> Regions:
+        """What training samples its shifted patches from."""
         u, v, side = box
         return cut_region(frame, (u, v, side * self.view), self.margin, round(1.2 * self.margin * patch_size))
 
@@ -54,17 +56,24 @@ class Tracker(nn.Module):
         self.patch_size, self.skip_coarse = patch_size, skip_coarse
         self.networks = nn.ModuleDict({name: ShiftCNN(patch_size, width, joints) for name in REACH})
         self.blank = nn.Buffer(torch.zeros(1, 3, patch_size, patch_size), persistent=False)
+        self.graphs: dict[str, Graph] = {}  # `sight` for each network, where a saved model brings it
 
-    def look(self, name: str, frame: Frame, box: Box) -> tuple[Float[Tensor, "1 3 S S"], Sighting]:
-        """One network's patch at a box, and its answer."""
-        pixels, placement = REACH[name].cut(frame, box, self.patch_size).to(self.blank.device)
-        patch = sample_crops(Regions(pixels[None], placement[None]), self.patch_size)
-        return patch, self.networks[name](patch)
+    def sight(self, name: str, patch: UInt8[Tensor, "S S 3"]) -> Sighting:
+        return self.networks[name](patch.to(self.blank.device)[None].permute(0, 3, 1, 2).float() / 255)
+
+    def look(self, name: str, frame: Frame, box: Box) -> tuple[Regions, Sighting]:
+        """One network's patch, cut at the whole pixels nearest to a box, and its answer."""
+        u, v, side = box
+        patch = cut_region(frame, (u, v, side * REACH[name].view), 1, self.patch_size)
+        graph = self.graphs.get(name)
+        return patch, Sighting(*graph(patch.pixels)) if graph else self.sight(name, patch.pixels)
 
     def step(self, name: str, frame: Frame, box: Box) -> Fix:
         """The box after one network's correction."""
-        reach, (u, v, side), (_, sighting) = REACH[name], box, self.look(name, frame, box)
-        right, down, growth = (min(max(value, -0.5), 0.5) for value in sighting.shift.tolist()[0])
+        reach, (u, v, side), (patch, sighting) = REACH[name], box, self.look(name, frame, box)
+        (x, y, width, height), (across, down, growth) = patch.placement.tolist(), sighting.shift.tolist()[0]
+        from_box = (2 * across - x) / width, (2 * down - y) / height, growth - math.log(width * height / 4) / 2
+        right, down, growth = (min(max(value, -0.5), 0.5) for value in from_box)
         right, down = reach.view * right, reach.view * down
         size = max(abs(right) / reach.shift, abs(down) / reach.shift, abs(growth) / reach.scale)
         return Fix((u + side * right, v + side * down, side * math.exp(growth)), sighting.presence.item(), size)

@@ -1,0 +1,75 @@
+"""Trained networks as ONNX graphs. On a CPU, ONNX Runtime takes a fraction of PyTorch's time over small networks."""
+
+import logging
+import os
+import warnings
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+# Without this, ONNX Runtime reports to its maker. It reads the variable once, as it is imported.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+
+class Graph:
+    """Called like the step that it was exported from, on a CPU, in the caller's thread."""
+
+    def __init__(self, data: bytes) -> None:
+        self.data = data
+
+    @classmethod
+    def of(
+        cls,
+        owner: nn.Module,
+        step: Callable[[Tensor], Any],
+        example: Tensor,
+        name: str,
+        outputs: Sequence[str],
+        batched: bool = True,
+    ) -> "Graph":
+        """`step` uses the weights of `owner`, and `name` is its input's. A `batched` one takes any number of rows."""
+        from onnx_ir.passes.common import ClearMetadataAndDocStringPass  # slow to import
+
+        logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+        with warnings.catch_warnings(action="ignore"), torch.no_grad():
+            program: Any = torch.onnx.export(
+                _Step(owner, step).eval(),
+                (example,),
+                input_names=[name],
+                output_names=outputs,
+                dynamic_shapes=({0: "count"},) if batched else None,
+                verbose=False,
+            )
+        ClearMetadataAndDocStringPass()(program.model)  # which holds tracebacks, with this machine's paths
+        return cls(program.model_proto.SerializeToString())
+
+    def __call__(self, inputs: Tensor) -> list[Tensor]:
+        session, name = self._session
+        return list(map(torch.from_numpy, session.run(None, {name: inputs.numpy()})))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A session cannot be copied, or sent to another process."""
+        return Graph, (self.data,)
+
+    @cached_property
+    def _session(self) -> tuple[Any, str]:
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = 1, 3
+        session = onnxruntime.InferenceSession(self.data, options, providers=["CPUExecutionProvider"])
+        return session, session.get_inputs()[0].name
+
+
+class _Step(nn.Module):
+    """One of a network's own methods as a module, which is what the exporter takes."""
+
+    def __init__(self, owner: nn.Module, step: Callable[[Tensor], Any]) -> None:
+        super().__init__()
+        self.owner, self.step = owner, step
+
+    def forward(self, inputs: Tensor) -> Any:
+        return self.step(inputs)
