@@ -23,7 +23,8 @@ CLIP = STORED / "clip.mp4"
 def original():
     """The stored tracker, with an untrained encoder on a timm backbone."""
     tracking, encoding = (PoseEstimator.load(STORED / name, "cpu") for name in ("model", "encoder"))
-    features = encoding.spec.features.model_copy(update={"backbone": "mobilenetv3_small_050", "crop_size": 32})
+    changes = {"backbone": "mobilenetv3_small_050", "crop_size": 32, "both_ways": True}
+    features = encoding.spec.features.model_copy(update=changes)
     torch.manual_seed(0)
     model = PoseEstimator(encoding.spec.model_copy(update={"motion": tracking.spec.motion, "features": features}))
     model.tracker = tracking.tracker

@@ -104,3 +104,6 @@ class ExportedEncoder(FramePoses):
 
     def encode(self, crops: Float[Tensor, "N 3 S S"]) -> Float[Tensor, "N J 4"]:
         return torch.cat([self.graph(part)[0] for part in crops.split(CPU_BATCH)])
+
+    def identity(self) -> Any:
+        return torch.frombuffer(bytearray(self.graph.data), dtype=torch.uint8)
