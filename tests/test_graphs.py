@@ -55,6 +55,14 @@ def test_graphs_answer_as_their_networks_do(original, saved, lean):
             torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)
 
 
+def test_graphs_stored_in_format_1_answer_as_their_networks_do():
+    model, frame = PoseEstimator.load(STORED / "graphs", "cpu"), next(read_frames(CLIP))
+    assert model.quick_tracker().graphs
+    with torch.no_grad():
+        found, expected = (own.look("fine", frame, (150, 130, 200)) for own in (model.quick_tracker(), model.tracker))
+    torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)
+
+
 def test_a_changed_network_or_description_is_not_answered_by_its_old_graph(saved, tmp_path):
     model = PoseEstimator.load(saved, "cpu")
     with torch.no_grad():

@@ -9,7 +9,7 @@ features:
   crop_size: 96     # pixels, a multiple of 16
   width: 64         # channels above the backbone
   both_ways: true   # also encode each crop's mirror image, and average: twice the work
-  precision: auto   # for training: bf16-mixed where the hardware has it, else 32-true
+  precision: auto   # for training: bf16-mixed where the hardware is fast at it, else 32-true
 
   shift: 0.02       # spread of the box's error in centre, in crop sides
   scale: 0.05       # ... in size, as a logarithm

@@ -100,7 +100,9 @@ class Stages:
         return shared_map(lambda c: Run.of(c, self.boxes, self.model, self.cache, stride), clips, f"Rectifying {split}")
 
     def encoder(self, encoder: Encoder, config: EncoderConfig, runs: Runs) -> None:
-        precision = self._precision(on_cpu=True) if config.precision == "auto" else config.precision
+        # On a CPU, depthwise convolutions are so slow to train in bfloat16 that they outweigh the others' gain.
+        dense = all(layer.groups == 1 for layer in encoder.modules() if isinstance(layer, nn.Conv2d))
+        precision = self._precision(on_cpu=dense) if config.precision == "auto" else config.precision
 
         def train() -> None:
             schedule = _paced(config.schedule, self.earlier is not None)

@@ -32,4 +32,4 @@ def test_detections_lie_on_a_grid_near_the_box():
     found = np.array([detection(box) for box in boxes.tolist()])
     assert len(set(found[:, 0].tolist())) < 35
     assert np.abs(found - boxes)[:, :2].max() <= 0.05 * found[:, 2].max()
-    assert np.abs(np.log2(found / boxes)[:, 2]).max() <= 0.1
+    assert np.abs(np.log2(found[:, 2] / boxes[:, 2])).max() <= 0.1

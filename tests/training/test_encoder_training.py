@@ -16,6 +16,7 @@ from rstv_lightning.training.losses import error_likelihood
 from rstv_lightning.training.modules import EncoderModule
 from rstv_lightning.training.new_model import new_model
 from rstv_lightning.training.runs import Run
+from rstv_lightning.training.stages import Stages
 from rstv_lightning.training.trainers import fast_precision
 
 
@@ -76,6 +77,17 @@ def test_the_expected_error_is_trained_towards_the_mean_error():
 def test_bfloat16_only_where_the_hardware_has_it(monkeypatch, ability, precision):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {ability: True})
     assert fast_precision(torch.device("cpu"), on_cpu=True) == precision
+
+
+@pytest.mark.parametrize(("backbone", "precision"), [("small", "bf16-mixed"), ("mobilenetv3_small_050", "32-true")])
+def test_a_cpu_trains_no_depthwise_backbone_in_bfloat16(monkeypatch, dataset, tmp_path, backbone, precision):
+    config, boxes, model = build(dataset, [*TINY_CNN, f"features.backbone={backbone}", "features.pretrained=false"])
+    stages = Stages(model, config, dataset, boxes, Cache(tmp_path), None, torch.device("cpu"), None, tmp_path)
+    used = []
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": True})
+    monkeypatch.setattr("rstv_lightning.training.stages.fit", lambda _, __, trainer, *___: used.append(trainer))
+    stages.encoder(model.features, config.features, {"train": stages.runs("train")})
+    assert [trainer["precision"] for trainer in used] == [precision]
 
 
 @pytest.mark.parametrize(("overrides", "head", "rows"), [(TINY, "regressor", 3), (TINY_CNN, "features", 5)])
