@@ -107,6 +107,7 @@ class EncoderConfig(EncoderSpec):
     recolour: Amount
     repaint: Amount
     occlude: Annotated[float, Field(ge=0, le=1)]
+    splice: Annotated[float, Field(ge=0, le=1)]
     schedule: Schedule
 
 

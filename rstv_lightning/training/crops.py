@@ -20,6 +20,7 @@ from rstv_lightning.training.augmentation import (
 )
 from rstv_lightning.training.batches import RandomBatches, Samples
 from rstv_lightning.training.runs import Run
+from rstv_lightning.training.splicing import BEND, partners, random_seams, spliced
 
 
 class FrameBatch(NamedTuple):
@@ -54,11 +55,22 @@ class CropDataModule(RandomBatches):
         )
 
     def prepare(self, batch: FrameBatch, training: bool) -> CropBatch:
-        shift, roll, colours = batch.jitter
-        crops = sample_crops(batch.regions, self.config.crop_size, shift, roll)
-        points = as_seen(batch.poses / self.crop_span, shift, roll)
+        (shift, roll, colours), config = batch.jitter, self.config
+        crops, points = self._cut(batch.regions, batch.poses, shift, roll)
+        if count := round(training * config.splice * len(crops)):
+            others, bend = partners(batch.poses, count), BEND * torch.randn_like(roll[:count])
+            regions = Regions(*(field[others] for field in batch.regions))
+            second = self._cut(regions, batch.poses[others], shift[:count], roll[:count] + bend)
+            seams = random_seams(points[:count, self.skeleton.root])
+            crops[:count], points[:count] = spliced(
+                torch.stack([crops[:count], second.crops]), torch.stack([points[:count], second.points]), seams
+            )
         if training:
-            crops = occluded(recoloured(repainted(crops, self.config.repaint), colours), self.config.occlude)
+            crops = occluded(recoloured(repainted(crops, config.repaint), colours), config.occlude)
         return CropBatch(
             either(batch.flip, crops.flip(-1), crops), either(batch.flip, self.skeleton.mirrored(points), points)
         )
+
+    def _cut(self, regions: Regions, poses: Tensor, shift: Tensor, roll: Tensor) -> CropBatch:
+        crops = sample_crops(regions, self.config.crop_size, shift, roll)
+        return CropBatch(crops, as_seen(poses / self.crop_span, shift, roll))

@@ -32,6 +32,7 @@ PLAIN = [
         "volumes.flips=false",
         "features.repaint=0",
         "features.occlude=0",
+        "features.splice=0",
         "regressor.noise=0",
     ],
 ]
