@@ -74,12 +74,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("small", type=Path, help="a video of a few seconds, of ordinary size")
     parser.add_argument("large", type=Path, help="one at 1080p")
-    parser.add_argument("models", nargs="+", metavar="NAME=MODEL", help="each should be able to track both")
+    parser.add_argument("models", nargs="+", metavar="NAME=MODEL[,MODEL]", help="a second is for the large video")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--peer", type=Path, default=Path("outputs/mediapipe"), help="for MediaPipe's environment")
     arguments = parser.parse_args()
-    folders = {name: Path(folder) for name, _, folder in (word.partition("=") for word in arguments.models)}
+    given = {name: paths.split(",") for name, _, paths in (word.partition("=") for word in arguments.models)}
+    folders = {name: Path(paths[0]) for name, paths in given.items()}
     models = {name: PoseEstimator.load(folder, arguments.device) for name, folder in folders.items()}
+    for_large = {name: PoseEstimator.load(paths[-1], arguments.device) for name, paths in given.items()}
     times = torch.tensor([frame.time for frame in read_frames(arguments.small)])
     with TemporaryDirectory() as scratch:
         clips = {
@@ -92,7 +94,9 @@ def main() -> None:
         for name, pinned in [(name, False) for name in clips] + [("small", True), ("large", True)]:
             with one_core() if pinned else nullcontext():
                 peer = arguments.peer if name in ("small", "large") else None
-                columns[name + ", one core" * pinned] = rates(clips[name], models, peer)
+                columns[name + ", one core" * pinned] = rates(
+                    clips[name], for_large if name == "large" else models, peer
+                )
         rows = [[name, *(column.get(name) for column in columns.values())] for name in columns["small"]]
         print(aligned([["Frames a second", *columns], *rows]), end="\n\n", flush=True)
         print(aligned(whole_commands(clips, folders, arguments.device)), end="\n\n", flush=True)

@@ -11,7 +11,7 @@ from pathlib import Path
 import torch
 
 from rstv_lightning.assembly import Assembly, Timeline, size_for
-from rstv_lightning.devices import pick_device
+from rstv_lightning.devices import keep_freed_memory, pick_device
 from rstv_lightning.errors import DamagedVideoWarning, InputError
 from rstv_lightning.features.cnn import ExportedEncoder
 from rstv_lightning.geometry.camera import Camera
@@ -91,6 +91,7 @@ class PoseEstimator(PoseModel):
         rate, by default the model's. A damaged file gives the frames that it has, and a `DamagedVideoWarning`.
         """
         damage: list[str] = []
+        keep_freed_memory()
         with workers() as (pool, cores):
             source = read_frames(Path(video), self.spec.frame_rate if fps is None else fps, damage.append, cores)
             with closing(read_ahead(source, DECODE_AHEAD)) as frames:
@@ -122,6 +123,7 @@ class PoseEstimator(PoseModel):
         A frame is RGB bytes (height, width, 3), or a pair of its time in seconds and those. Frames without times are
         at `fps`, by default the model's rate. The other arguments are those of `predict`.
         """
+        keep_freed_memory()
         timed = _timed(frames, checked_rate(self.spec.frame_rate if fps is None else fps, "the stream"))
         if (first := next(timed, None)) is None:
             return

@@ -16,6 +16,7 @@ from rstv_lightning.layers import Halving, convolution
 
 SMALL = "small"
 STRIDES = (8, 16)
+DROP_PATH = 0.06  # the share of crops for which a block is skipped
 
 
 class SmallBackbone(nn.Module):
@@ -64,11 +65,20 @@ class TimmBackbone(nn.Module):
         last = max(i for i, (name, _) in enumerate(layers) if f"{name}.".startswith(f"{self.early}."))
         return [layer for _, layer in layers[: last + 1] if list(layer.parameters(recurse=False))]
 
+    def _drop_paths(self) -> None:
+        """Stochastic depth: while training, each residual block that learns is skipped for some crops."""
+        from timm.layers import DropPath
+
+        for block in list(self.model.modules()):
+            if hasattr(block, "drop_path") and any(weight.requires_grad for weight in block.parameters()):
+                block.drop_path = DropPath(DROP_PATH).train(block.training)
+
     @contextmanager
-    def early_layers_fixed(self) -> Iterator[None]:
-        """For training. The last of them has by far the largest grids, so it is also made quicker."""
+    def tuning(self) -> Iterator[None]:
+        """Regularise the later layers, and fix the early ones. Their last stage, the costliest, is made quicker."""
         for layer in self.early_layers():
             layer.requires_grad_(False).eval()
+        self._drop_paths()
         stage = self.model.get_submodule(self.early)
         self.model.set_submodule(self.early, _Fixed(stage))
         try:

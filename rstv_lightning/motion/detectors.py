@@ -1,6 +1,7 @@
 """Finding people in a whole frame, where the paper ran a DPM detector."""
 
 import math
+from collections.abc import Iterator
 from typing import Protocol
 
 import torch
@@ -13,7 +14,8 @@ from rstv_lightning.motion.crops import Regions, cut_region, sample_crops
 from rstv_lightning.motion.tracker import REACH, Fix, Tracker
 
 SCAN = "scan"
-SIDES = (1.1, 0.63, 0.36, 0.2)  # of the boxes that a scan tries, over the geometric mean of the frame's sides
+# The sides of the boxes that a scan tries, over the geometric mean of the frame's. The last round is most of the work.
+ROUNDS = ((1.1, 0.63, 0.36), (0.2,))
 STRIDE = 0.4  # between those boxes, in their sides
 CANDIDATES = 6
 SURE = 3.0  # the logit of presence that a person found by scanning must reach
@@ -23,7 +25,8 @@ SETTLED = 0.5  # ... and the largest last step; on things that only resemble a p
 class Detector(Protocol):
     interval: float  # seconds of video between searches, while nobody is found
 
-    def __call__(self, tracker: Tracker, frame: Frame) -> list[Fix]: ...
+    def __call__(self, tracker: Tracker, frame: Frame) -> Iterator[list[Fix]]:
+        """The people found in each round of a search. Later rounds look for smaller ones."""
 
 
 def detector_named(name: str, device: torch.device) -> Detector:
@@ -40,18 +43,21 @@ class Scan:
 
     interval = 0.2
 
-    def __call__(self, tracker: Tracker, frame: Frame) -> list[Fix]:
+    def __call__(self, tracker: Tracker, frame: Frame) -> Iterator[list[Fix]]:
         unit = math.sqrt(math.prod(frame.size))
-        found = torch.cat([_slide(tracker, frame, share * unit) for share in SIDES])
-        found, fixes = found[found[:, 3] > 0], list[Fix]()
-        while len(found) and len(fixes) < CANDIDATES:
-            best = found[found[:, 3].argmax()]
-            u, v, side = best[:3].tolist()
-            fixes.append(tracker.align(frame, (u, v, side)))
-            found = found[
-                ((found[:, :2] - best[:2]).norm(dim=1) > 0.2 * side) | ((found[:, 2] / side).log().abs() > 0.4)
-            ]
-        return list(filter(is_sure, fixes))
+        for shares in ROUNDS:
+            yield _aligned(tracker, frame, torch.cat([_slide(tracker, frame, share * unit) for share in shares]))
+
+
+def _aligned(tracker: Tracker, frame: Frame, found: Float[Tensor, "boxes 4"]) -> list[Fix]:
+    """The people at the likeliest boxes that are not nearly the same."""
+    found, fixes = found[found[:, 3] > 0], list[Fix]()
+    while len(found) and len(fixes) < CANDIDATES:
+        best = found[found[:, 3].argmax()]
+        u, v, side = best[:3].tolist()
+        fixes.append(tracker.align(frame, (u, v, side)))
+        found = found[((found[:, :2] - best[:2]).norm(dim=1) > 0.2 * side) | ((found[:, 2] / side).log().abs() > 0.4)]
+    return list(filter(is_sure, fixes))
 
 
 def _slide(tracker: Tracker, frame: Frame, side: float) -> Float[Tensor, "boxes 4"]:
@@ -86,10 +92,10 @@ class PretrainedDetector:
             cause = str(error).partition("\n")[0][:200]
             raise InputError(f"the detector '{name}' cannot be loaded ({cause}); use {SCAN}, or check it") from None
 
-    def __call__(self, tracker: Tracker, frame: Frame) -> list[Fix]:
+    def __call__(self, tracker: Tracker, frame: Frame) -> Iterator[list[Fix]]:
         from PIL import Image as Pillow
 
         things = self.model(Pillow.fromarray(frame.image), threshold=0.7)
         corners = [thing["box"] for thing in things if thing["label"].lower() == "person"]
         boxes = [(c["xmin"], c["ymin"], max(2, c["xmax"] - c["xmin"]), max(2, c["ymax"] - c["ymin"])) for c in corners]
-        return [fix for box in boxes if (fix := tracker.acquire(frame, box)).presence > 0]
+        yield [fix for box in boxes if (fix := tracker.acquire(frame, box)).presence > 0]

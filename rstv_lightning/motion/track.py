@@ -84,10 +84,11 @@ class Track:
 
     def _search(self, frame: Frame, within: float = ALIKE) -> Fix | None:
         """The known person or, if none is known yet, the largest that the networks are sure of."""
-        fixes = [fix for fix in self.detector(self.tracker, frame) if _plausible(fix, frame)]
+        rounds = ([fix for fix in found if _plausible(fix, frame)] for found in self.detector(self.tracker, frame))
         if self.colours is None:
-            return max(fixes, key=lambda fix: fix.box[2] * fix.presence, default=None)
-        unlike, fix = min(((self._difference(frame, fix), fix) for fix in fixes), default=(math.inf, None))
+            return max(next(filter(None, rounds), []), key=lambda fix: fix.box[2] * fix.presence, default=None)
+        scored = ((self._difference(frame, fix), fix) for fixes in rounds for fix in fixes)
+        unlike, fix = min(scored, key=lambda pair: pair[0], default=(math.inf, None))
         return fix if unlike < within else None
 
     def _glance(self, frame: Frame, fix: Fix) -> Fix | None:

@@ -107,7 +107,7 @@ class Stages:
         def train() -> None:
             schedule = _paced(config.schedule, self.earlier is not None)
             module = EncoderModule(encoder, schedule, config.pretrained, self.model.crop_span)
-            with cast(TimmBackbone, encoder.backbone).early_layers_fixed() if module.pretrained else nullcontext():
+            with cast(TimmBackbone, encoder.backbone).tuning() if module.pretrained else nullcontext():
                 self._fit(module, CropDataModule(runs, self.model, config, self.seed("encoder")), precision)
 
         sources = [(run.regions.key, run.labels.key, run.labelled) for run in runs["train"]]

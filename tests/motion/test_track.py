@@ -34,6 +34,15 @@ def test_no_box_gives_the_track_that_a_box_does(model, box):
     assert np.linalg.norm(found.joints - given.joints, axis=-1).mean() < 5
 
 
+def test_a_small_person_is_found_and_a_larger_one_is_preferred(model, pictures):
+    scene = np.tile(room(pictures), (3, 3, 1))
+    height, width = pictures[0].shape[:2]
+    scene[:height, :width] = pictures[0]
+    assert (centres(model, [scene]) < width).all()
+    scene[height:, width:] = pictures[0].repeat(2, 0).repeat(2, 1)
+    assert (centres(model, [scene]) > width).all()
+
+
 def test_the_person_is_found_late_lost_and_found_again_elsewhere(model, pictures):
     empty = room(pictures)
     scene = (

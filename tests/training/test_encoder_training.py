@@ -113,6 +113,6 @@ def test_init_carries_weights_to_another_skeleton_by_joint_name(dataset, overrid
 def test_fixed_early_layers_answer_as_before_and_keep_their_names():
     backbone, crops = TimmBackbone("mobilenetv3_small_100").eval(), torch.rand(6, 3, 64, 64)
     names, expected = list(backbone.state_dict()), backbone(crops)
-    with backbone.early_layers_fixed():
+    with backbone.tuning():
         torch.testing.assert_close(backbone(crops), expected, atol=1e-4, rtol=1e-3)
     assert list(backbone.state_dict()) == names
