@@ -5,3 +5,4 @@ defaults:
 
 features:
   backbone: mobilenetv3_large_100.ra_in1k
+  crop_size: 112

@@ -17,7 +17,7 @@ features:
   recolour: 1.0     # strength of a random linear change of colours
   repaint: 0.7      # strength of a random map that changes each colour independently
   occlude: 0.3      # share of crops that are partly covered
-  splice: 0.45      # share of crops in which half of the body is from another frame
+  splice: 0.35      # share of crops whose upper body is from another frame
 
   schedule:
     epochs: 4

@@ -20,7 +20,7 @@ from rstv_lightning.training.augmentation import (
 )
 from rstv_lightning.training.batches import RandomBatches, Samples
 from rstv_lightning.training.runs import Run
-from rstv_lightning.training.splicing import BEND, partners, random_seams, spliced
+from rstv_lightning.training.splicing import partners, spliced
 
 
 class FrameBatch(NamedTuple):
@@ -58,13 +58,12 @@ class CropDataModule(RandomBatches):
         (shift, roll, colours), config = batch.jitter, self.config
         crops, points = self._cut(batch.regions, batch.poses, shift, roll)
         if count := round(training * config.splice * len(crops)):
-            others, bend = partners(batch.poses, count), BEND * torch.randn_like(roll[:count])
+            others = partners(batch.poses, count)
             regions = Regions(*(field[others] for field in batch.regions))
-            second = self._cut(regions, batch.poses[others], shift[:count], roll[:count] + bend)
-            seams = random_seams(points[:count, self.skeleton.root])
-            crops[:count], points[:count] = spliced(
-                torch.stack([crops[:count], second.crops]), torch.stack([points[:count], second.points]), seams
-            )
+            same_place = torch.cat([shift[:count, :2], shift[others, 2:]], dim=1)  # at a size and angle of its own
+            upper = self._cut(regions, batch.poses[others], same_place, roll[others])
+            pairs = torch.stack([crops[:count], upper.crops]), torch.stack([points[:count], upper.points])
+            crops[:count], points[:count] = spliced(*pairs, self.skeleton.root)
         if training:
             crops = occluded(recoloured(repainted(crops, config.repaint), colours), config.occlude)
         return CropBatch(

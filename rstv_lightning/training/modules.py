@@ -26,7 +26,7 @@ from rstv_lightning.training.volumes import DescriptorBatch
 
 WARM_UP = 0.05  # the share of all steps over which the learning rate rises; it then falls straight to zero
 HEALTH_STEPS = 100
-BACKBONE_RATE = 0.6  # a pretrained backbone's learning rate, over that of the layers on top
+BACKBONE_RATE = 0.5  # a pretrained backbone's learning rate, over that of the layers on top
 HEAT_SPREAD = 0.042  # crop sides, of the Gaussian that a heatmap is drawn towards
 
 
@@ -123,13 +123,9 @@ class EncoderModule(Stage):
         inherited = set(self.network.backbone.parameters()) if self.pretrained else set()
         tuned = [weight for weight in weights if weight in inherited and weight.requires_grad]
         rate, decay = BACKBONE_RATE * self.schedule.learning_rate, self.schedule.weight_decay
-        # Larger kernels are depthwise, and have nothing to make orthogonal, or so large that it costs too much.
-        pointwise = [weight for weight in tuned if weight.ndim > 1 and weight[0, 0].numel() == 1]
-        spatial = [weight for weight in tuned if weight.ndim > 1 and weight[0, 0].numel() > 1]
         return [
             *super().parameter_groups([weight for weight in weights if weight not in inherited]),
-            {"params": pointwise, "lr": rate, "weight_decay": decay, "orthogonal": True},
-            {"params": spatial, "lr": rate, "weight_decay": decay},
+            {"params": [weight for weight in tuned if weight.ndim > 1], "lr": rate, "weight_decay": decay},
             {"params": [weight for weight in tuned if weight.ndim == 1], "lr": rate, "weight_decay": 0.0},
         ]
 
