@@ -8,7 +8,9 @@ from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import av
 import torch
+from av.video.reformatter import VideoReformatter
 from measuring import command, one_core, seconds
 from peer import run_mediapipe
 from speed_of_stages import prediction_stages, training_stages
@@ -27,7 +29,14 @@ def played_for(video: Path, frames: int, target: Path) -> Path:
 
 
 def decode(video: Path, to_rgb: bool) -> int:
-    return sum(not to_rgb or frame.image is not None for frame in read_frames(video, threads=torch.get_num_threads()))
+    """PyAV alone, on every core."""
+    with av.open(video) as container:
+        track, converter = container.streams.video[0], VideoReformatter()
+        track.thread_count, track.thread_type = torch.get_num_threads(), "AUTO"
+        frames = container.decode(track)
+        if to_rgb:
+            frames = (converter.reformat(frame, format="rgb24", threads=1) for frame in frames)
+        return sum(1 for _ in frames)
 
 
 def stream(model: PoseEstimator, video: Path) -> None:

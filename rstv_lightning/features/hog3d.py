@@ -14,6 +14,7 @@ from torch.nn.functional import normalize
 from rstv_lightning.features.pyramid import TINY, Pyramid
 
 PHI = (1 + 5**0.5) / 2
+CPU_FRAMES = 4  # frames whose votes stay in a core's cache
 
 # One face normal of each opposite pair, in (x, y, t), and the cosine between neighbouring normals.
 POLYHEDRA = {
@@ -49,7 +50,9 @@ class HOG3D(Pyramid):
         self.threshold, self.signed, self.colour = threshold, signed, colour
 
     def per_frame(self, runs: Float[Tensor, "B N+2 3 S S"]) -> Float[Tensor, "B N bins G G"]:
-        return self.cells(self.votes(self.gradients(runs)))
+        gradients = self.gradients(runs)
+        parts = gradients.split(CPU_FRAMES, 1) if runs.is_cpu and not torch.compiler.is_compiling() else [gradients]
+        return torch.cat([self.cells(self.votes(part)) for part in parts], dim=1)
 
     def gradients(self, runs: Float[Tensor, "B N+2 3 S S"]) -> Float[Tensor, "B N 3 S S"]:
         """Central differences in x, y and t."""
@@ -68,7 +71,7 @@ class HOG3D(Pyramid):
         flat = gradients.flatten(-2)
         magnitude = flat.square().sum(-2, keepdim=True).clamp_min(TINY).sqrt()
         along = self.axes.expand(*flat.shape[:-2], -1, -1) @ flat
-        excess = (along if self.signed else along.abs()).sub(magnitude, alpha=self.threshold).relu_()
+        excess = (along if self.signed else along.abs_()).sub_(magnitude, alpha=self.threshold).relu_()
         return (excess * (magnitude / excess.sum(-2, keepdim=True).clamp_min(TINY))).unflatten(-1, gradients.shape[-2:])
 
     def identity(self) -> Any:

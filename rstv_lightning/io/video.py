@@ -15,6 +15,8 @@ from rstv_lightning.io.frame_folders import read_pictures
 from rstv_lightning.io.frames import Converters, Frame, Image, require_usable_size
 from rstv_lightning.limits import MAX_FRAME_RATE
 
+THREAD_PIXELS = 500_000  # of a frame, for each further decoding thread; on fewer it costs more than it saves
+
 
 def read_frames(
     path: Path, fps: float | None = None, on_damage: Callable[[str], object] | None = None, threads: int = 1
@@ -55,7 +57,8 @@ def _decode(path: Path, threads: int) -> Iterator[Frame | str]:
                 raise InputError(f"{path} holds no video")
             stream, converters = container.streams.video[0], Converters()
             require_usable_size(stream.width, stream.height, str(path))
-            stream.thread_count, stream.thread_type = threads, "AUTO"
+            stream.thread_count = min(threads, 1 + stream.width * stream.height // THREAD_PIXELS)
+            stream.thread_type = "AUTO"
             step = 1 / float(stream.guessed_rate or 25)
             origin, time, packets = None, -step, 0
             for packet in container.demux(stream):
