@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from jaxtyping import Float, Int, UInt8
 from torch import Tensor
@@ -31,12 +32,13 @@ def scan_video(video: Path, fps: float | None, cache: Cache | None) -> VideoFact
             if number == 0:
                 yield {"size": torch.tensor(frame.size)}
             if number % stride == 0:
-                pictures[number] = torch.from_numpy(frame.reduced(-(-max(frame.size) // GLIMPSE_SIDE)).copy())
+                pictures[number] = frame.reduced(-(-max(frame.size) // GLIMPSE_SIDE)).copy()
             if len(pictures) > GLIMPSES:
                 stride, pictures = 2 * stride, dict(list(pictures.items())[::2])
         pictures = {number: picture for number, picture in pictures.items() if picture.shape == pictures[0].shape}
         yield {"times": torch.tensor(times, dtype=torch.float64), "glimpsed": torch.tensor(list(pictures))}
-        yield {"glimpses": torch.stack(list(pictures.values()))}
+        # Stacked by numpy: the C library fails to reuse torch's aligned blocks here, and memory grows with each video.
+        yield {"glimpses": torch.from_numpy(np.stack(list(pictures.values())))}
 
     read: Callable[[str], Tensor]
     if cache:
