@@ -18,13 +18,13 @@ from peer import limb_joints, mediapipe_poses
 from torch import Tensor, nn
 
 from rstv_lightning import PoseEstimator
-from rstv_lightning.cache import Cache
 from rstv_lightning.config import FolderData, Protocol
 from rstv_lightning.datasets.clip import Dataset
 from rstv_lightning.datasets.sources import load_dataset
 from rstv_lightning.evaluation.protocol import Scoring
 from rstv_lightning.features.windows import reach
 from rstv_lightning.geometry import metrics
+from rstv_lightning.io.cache.entries import Cache
 from rstv_lightning.io.files import write_text
 
 PRESETS = {"paper": ["experiment=paper"], "default": [], "accurate": ["experiment=accurate"]}

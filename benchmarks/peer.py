@@ -11,10 +11,10 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from rstv_lightning.cache import fingerprint
-from rstv_lightning.datasets.anatomy import sided
+from rstv_lightning.datasets.checks.anatomy import sided
 from rstv_lightning.datasets.clip import Clip, Dataset
 from rstv_lightning.geometry.camera import virtual_camera
+from rstv_lightning.io.cache.entries import fingerprint
 
 REQUIREMENT = "mediapipe==0.10.14"
 LEFT_LANDMARKS = {"shoulder": 11, "elbow": 13, "wrist": 15, "hip": 23, "knee": 25, "ankle": 27}  # right is the next

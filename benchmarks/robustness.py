@@ -15,12 +15,12 @@ import torch
 from PIL import Image as Pillow
 
 from rstv_lightning import PoseEstimator
-from rstv_lightning.cache import Cache
 from rstv_lightning.datasets.clicks import Clicks, calibrate
 from rstv_lightning.datasets.clip import Clip
 from rstv_lightning.datasets.scans import scan_video
 from rstv_lightning.datasets.sources import read_dataset
 from rstv_lightning.geometry.timeline import interpolate
+from rstv_lightning.io.cache.entries import Cache
 from rstv_lightning.io.frames import Image
 from rstv_lightning.io.poses import Recording
 from rstv_lightning.reports.tables import Rows, aligned

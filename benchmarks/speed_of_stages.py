@@ -11,21 +11,21 @@ from measuring import seconds
 from omegaconf import OmegaConf
 
 from rstv_lightning import PoseEstimator
-from rstv_lightning.cache import Cache
 from rstv_lightning.cli.hydra_apps import CONF
 from rstv_lightning.config import TrainConfig, validate
 from rstv_lightning.datasets.label_boxes import LabelBoxes
 from rstv_lightning.datasets.sources import load_dataset
 from rstv_lightning.features.pyramid import Pyramid
 from rstv_lightning.features.windows import windows
+from rstv_lightning.io.cache.entries import Cache
 from rstv_lightning.io.video import read_frames
 from rstv_lightning.motion.crops import Regions, sample_crops
 from rstv_lightning.motion.rectify import rectified
-from rstv_lightning.parallel import one_torch_thread
 from rstv_lightning.reports.tables import Rows
+from rstv_lightning.runtime.parallel import one_torch_thread
+from rstv_lightning.training.context import Stages
+from rstv_lightning.training.data.volumes import cached_sources
 from rstv_lightning.training.new_model import new_model
-from rstv_lightning.training.stages import Stages
-from rstv_lightning.training.volumes import cached_sources
 
 
 def prediction_stages(video: Path, models: dict[str, PoseEstimator]) -> Rows:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from rstv_lightning.errors import DamagedVideoWarning, InputError
 
 if TYPE_CHECKING:
-    from rstv_lightning.estimator import PoseEstimator
+    from rstv_lightning.inference.estimator import PoseEstimator
 
 __all__ = ["DamagedVideoWarning", "InputError", "PoseEstimator"]
 
@@ -13,7 +13,7 @@ __all__ = ["DamagedVideoWarning", "InputError", "PoseEstimator"]
 def __getattr__(name: str) -> Any:
     """Import torch only on first use, so that `rstv --help` and config errors answer at once."""
     if name == "PoseEstimator":
-        from rstv_lightning.estimator import PoseEstimator
+        from rstv_lightning.inference.estimator import PoseEstimator
 
         return PoseEstimator
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

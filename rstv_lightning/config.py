@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, mo
 
 from rstv_lightning.errors import InputError, list_faults
 from rstv_lightning.io.files import read_text, write_text
-from rstv_lightning.run_folder import RUN_CONFIG
+from rstv_lightning.io.run_folder import RUN_CONFIG
 from rstv_lightning.spec import (
     Amount,
     Count,

@@ -1,4 +1,4 @@
-"""How a user's mistake is reported."""
+"""How a user's mistake is reported, and the sizes beyond which input counts as one."""
 
 import signal
 import sys
@@ -8,6 +8,12 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pydantic import ValidationError
+
+# These are far above real use. Anything larger is refused before it can exhaust memory.
+MAX_FRAME_SIDE = 8192  # pixels
+MAX_JOINTS = 256
+MAX_WINDOW = 512  # frames
+MAX_FRAME_RATE = 10000  # a second
 
 
 class InputError(ValueError):

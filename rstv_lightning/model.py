@@ -17,17 +17,17 @@ from rstv_lightning.features.hog2d import HOG2D
 from rstv_lightning.features.hog3d import HOG3D
 from rstv_lightning.features.pyramid import Pyramid
 from rstv_lightning.features.stabilised import StabilisedHOG3D
-from rstv_lightning.folding import folded, use_as_copy
 from rstv_lightning.geometry.skeleton import Skeleton
-from rstv_lightning.graphs import Graph
 from rstv_lightning.motion.rectify import VIEW
 from rstv_lightning.motion.shift_cnn import Sighting
 from rstv_lightning.motion.tracker import Tracker
+from rstv_lightning.nn.folding import folded, use_as_copy
+from rstv_lightning.nn.graphs import Graph
 from rstv_lightning.regressors.dn import DN
 from rstv_lightning.regressors.kde import KDE
 from rstv_lightning.regressors.krr import KRR
 from rstv_lightning.regressors.temporal import TemporalNetwork
-from rstv_lightning.seeds import generator_for
+from rstv_lightning.runtime.seeds import generator_for
 from rstv_lightning.spec import HOG2DSpec, HOG3DSpec, ModelSpec
 
 Features = Pyramid | Encoder | ExportedEncoder

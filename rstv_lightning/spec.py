@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from rstv_lightning.limits import MAX_FRAME_RATE, MAX_WINDOW
+from rstv_lightning.errors import MAX_FRAME_RATE, MAX_WINDOW
 
 
 def _no_booleans(value: Any) -> Any:

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from rstv_lightning.cache_folder import bytes_by_kind, cache_folder, clear
+from rstv_lightning.io.cache.folder import bytes_by_kind, cache_folder, clear
 
 
 def run(arguments: Namespace) -> None:

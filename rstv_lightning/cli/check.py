@@ -4,10 +4,10 @@ from argparse import Namespace
 from datetime import datetime
 from pathlib import Path
 
-from rstv_lightning.cache import Cache
 from rstv_lightning.datasets.clip import SPLITS, Dataset
 from rstv_lightning.datasets.sources import survey
 from rstv_lightning.errors import InputError
+from rstv_lightning.io.cache.entries import Cache
 from rstv_lightning.io.files import require_unused
 from rstv_lightning.reports.label_sheets import write_label_sheets
 from rstv_lightning.reports.tables import Rows, aligned

@@ -2,9 +2,9 @@
 
 from argparse import Namespace
 
-from rstv_lightning.estimator import PoseEstimator
+from rstv_lightning.export.onnx import export_onnx
+from rstv_lightning.inference.estimator import PoseEstimator
 from rstv_lightning.io.files import require_unused
-from rstv_lightning.reports.onnx_export import export_onnx
 
 
 def run(arguments: Namespace) -> None:

@@ -19,7 +19,7 @@ from rstv_lightning.cli.launch import REFUSED, outside_ranks, run_job
 from rstv_lightning.config import EvaluateConfig, TrainConfig, read_run_config, validate, write_run_config
 from rstv_lightning.errors import InputError, exit_on_sigterm, short_errors
 from rstv_lightning.io.model_folder import read_spec
-from rstv_lightning.run_folder import CHECKPOINTS, METRICS, RUN_CONFIG
+from rstv_lightning.io.run_folder import CHECKPOINTS, METRICS, RUN_CONFIG
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries conf/ inside the package; a clone keeps it at the top.

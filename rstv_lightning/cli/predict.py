@@ -6,15 +6,15 @@ from argparse import Namespace
 from itertools import chain
 from pathlib import Path
 
-from rstv_lightning.assembly import size_for
 from rstv_lightning.errors import DamagedVideoWarning, InputError
-from rstv_lightning.estimator import PoseEstimator
+from rstv_lightning.export.tables import World, write_csv, write_trc
+from rstv_lightning.inference.assembly import size_for
+from rstv_lightning.inference.estimator import PoseEstimator
 from rstv_lightning.io.calibration import read_camera
 from rstv_lightning.io.files import refuse_inside_dataset
 from rstv_lightning.io.predictions import Prediction
 from rstv_lightning.io.units import axis_vector
 from rstv_lightning.io.video import read_frames
-from rstv_lightning.reports.exports import World, write_csv, write_trc
 from rstv_lightning.reports.overlay import write_overlay
 
 
@@ -94,7 +94,7 @@ def _predict(model: PoseEstimator, video: Path, stem: str, arguments: Namespace)
 
 def _write_bvh_files(path: Path, prediction: Prediction, model: PoseEstimator, world: World) -> list[Path]:
     """BVH cannot hold a gap, so each unbroken run is a file, and the longest has the plain name."""
-    from rstv_lightning.reports.bvh import write_bvh  # SciPy is slow to import
+    from rstv_lightning.export.bvh import write_bvh  # SciPy is slow to import
 
     runs = sorted(prediction.runs(), key=lambda run: run.start - run.stop)
     paths = [path.with_suffix(f".frames-{run.start}-{run.stop - 1}.bvh") if i else path for i, run in enumerate(runs)]

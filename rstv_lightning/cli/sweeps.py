@@ -13,9 +13,9 @@ from omegaconf import DictConfig, OmegaConf, read_write
 from rstv_lightning.cli.launch import outside_ranks
 from rstv_lightning.errors import InputError, short_errors
 from rstv_lightning.io.files import require_unused, write_text
+from rstv_lightning.io.run_folder import METRICS
 from rstv_lightning.reports.published import beside_published
 from rstv_lightning.reports.sweep import Job, summarise
-from rstv_lightning.run_folder import METRICS
 
 ORDER = "sweep.json"  # the command that began the sweep
 MEMBER = "job.json"  # in each job's folder: its number and overrides
@@ -78,7 +78,7 @@ def _sweep_own_actions(config: DictConfig) -> None:
     params = config.hydra.sweeper.get("params") or {}
     if "data.actions" not in params or not config.get("published") or config.data.name not in ("folder", "synthetic"):
         return
-    from rstv_lightning.datasets.clip_list import read_clip_list
+    from rstv_lightning.datasets.folder.clip_list import read_clip_list
     from rstv_lightning.datasets.synthetic.animation import ACTIONS
     from rstv_lightning.datasets.takes import Problems
 

@@ -10,7 +10,7 @@ import torch
 from jaxtyping import Float, Int, UInt8
 from torch import Tensor
 
-from rstv_lightning.cache import Cache, Chunk, fingerprint
+from rstv_lightning.io.cache.entries import Cache, Chunk, fingerprint
 from rstv_lightning.io.video import read_frames
 
 GLIMPSES = 32  # at most, in each video

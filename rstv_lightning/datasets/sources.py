@@ -10,23 +10,23 @@ from typing import NamedTuple
 
 import torch
 
-from rstv_lightning.cache import Cache, fingerprint
 from rstv_lightning.config import Data, FolderData, SyntheticData
-from rstv_lightning.datasets.checks import check_clip, check_dataset
+from rstv_lightning.datasets.checks.clips import check_clip, check_dataset
 from rstv_lightning.datasets.clip import Clip, Dataset
 from rstv_lightning.datasets.scans import VideoFacts, scan_video
 from rstv_lightning.datasets.synthetic import write_synthetic
 from rstv_lightning.datasets.takes import Filters, Listing, Problems, Take
 from rstv_lightning.errors import InputError
+from rstv_lightning.io.cache.entries import Cache, fingerprint
 from rstv_lightning.io.files import written_whole
 from rstv_lightning.io.units import up_to_y
-from rstv_lightning.ranks import on_first_rank, rank, shared_map
+from rstv_lightning.runtime.ranks import on_first_rank, rank, shared_map
 
 VALIDATION_SHARE = 0.1
 
 # Each layout's module and function. They are imported when used, since some need large libraries.
 READERS = {
-    "folder": ("folder", "list_folder"),
+    "folder": ("folder.reader", "list_folder"),
     "h36m": ("published.h36m", "list_h36m"),
     "humaneva1": ("published.humaneva", "list_humaneva1"),
     "humaneva2": ("published.humaneva", "list_humaneva2"),

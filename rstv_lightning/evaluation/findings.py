@@ -9,18 +9,18 @@ from PIL import Image as Pillow
 from rstv_lightning.datasets.clip import Clip
 from rstv_lightning.evaluation.protocol import Evaluation, Scoring
 from rstv_lightning.evaluation.scores import Outcome
+from rstv_lightning.export.tables import World
 from rstv_lightning.features.hog3d import HOG3D
 from rstv_lightning.geometry.skeleton import Skeleton
 from rstv_lightning.io.predictions import Prediction
+from rstv_lightning.io.run_folder import OVERLAY
 from rstv_lightning.io.units import up_to_y
 from rstv_lightning.motion.crops import Regions, sample_crops
 from rstv_lightning.motion.rectify import rectified
-from rstv_lightning.parallel import parallel_map
 from rstv_lightning.reports.drawing import close_up, heat_map, point_cloud
-from rstv_lightning.reports.exports import World
 from rstv_lightning.reports.overlay import write_overlay
 from rstv_lightning.reports.page import Curve, Findings, Playback, Still
-from rstv_lightning.run_folder import OVERLAY
+from rstv_lightning.runtime.parallel import parallel_map
 
 STILLS = 3  # of the best frames and of the worst, each from another clip
 TYPICAL_FRAMES = 100

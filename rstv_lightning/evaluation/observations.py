@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator
 import torch
 from torch import Tensor
 
-from rstv_lightning.assembly import Timeline
-from rstv_lightning.cache import Chunk, Entry
 from rstv_lightning.features.windows import overlapping
+from rstv_lightning.inference.assembly import Timeline
+from rstv_lightning.inference.pipeline import Pipeline
+from rstv_lightning.io.cache.entries import Chunk, Entry
 from rstv_lightning.io.frames import Frame
-from rstv_lightning.motion.track import Locator
-from rstv_lightning.pipeline import Pipeline
+from rstv_lightning.tracking.tracks import Locator
 
 BLOCK = 256  # rows written or read at once
 

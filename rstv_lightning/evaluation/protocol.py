@@ -8,20 +8,20 @@ from typing import Any, NamedTuple
 import torch
 from torchvision.ops import box_convert, clip_boxes_to_image
 
-from rstv_lightning.cache import Cache, fingerprint
 from rstv_lightning.config import Protocol
 from rstv_lightning.datasets.clip import Clip, Dataset
 from rstv_lightning.datasets.label_boxes import LabelBoxes
 from rstv_lightning.errors import InputError
-from rstv_lightning.estimator import PoseEstimator
 from rstv_lightning.evaluation.observations import recorded, replayed
 from rstv_lightning.evaluation.scores import Outcome, breakdown
+from rstv_lightning.inference.estimator import PoseEstimator
+from rstv_lightning.io.cache.entries import Cache, fingerprint
 from rstv_lightning.io.predictions import Prediction
-from rstv_lightning.motion.detectors import SCAN
-from rstv_lightning.motion.track import Locator
-from rstv_lightning.ranks import shared_map
-from rstv_lightning.run_folder import PREDICTIONS
-from rstv_lightning.seeds import generator_for
+from rstv_lightning.io.run_folder import PREDICTIONS
+from rstv_lightning.runtime.ranks import shared_map
+from rstv_lightning.runtime.seeds import generator_for
+from rstv_lightning.tracking.detection import SCAN
+from rstv_lightning.tracking.tracks import Locator
 
 PADDING = 0.07  # around the joints, as a share of their longer extent
 ROUGHNESS = 0.07  # how far each edge may then be off, in the same unit

@@ -7,9 +7,9 @@ from typing import Any
 from rstv_lightning.evaluation.findings import find
 from rstv_lightning.evaluation.protocol import Evaluation, Scoring
 from rstv_lightning.io.files import write_text
+from rstv_lightning.io.run_folder import METRICS, REPORT
 from rstv_lightning.reports.page import Findings, write_page
 from rstv_lightning.reports.tables import summary
-from rstv_lightning.run_folder import METRICS, REPORT
 
 
 def write_report(scoring: Scoring, evaluation: Evaluation, metrics: dict[str, Any], out: Path) -> Findings:

@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from rstv_lightning.cache import Cache
 from rstv_lightning.config import AnyData, EvaluateConfig, Filters, TrainedData, read_run_config
 from rstv_lightning.datasets.sources import load_dataset
 from rstv_lightning.errors import InputError
-from rstv_lightning.estimator import PoseEstimator
 from rstv_lightning.evaluation.protocol import Scoring
 from rstv_lightning.evaluation.results import write_metrics, write_report
-from rstv_lightning.run_folder import RUN_CONFIG
+from rstv_lightning.inference.estimator import PoseEstimator
+from rstv_lightning.io.cache.entries import Cache
+from rstv_lightning.io.run_folder import RUN_CONFIG
 
 
 def evaluate(config: EvaluateConfig, out: Path) -> None:

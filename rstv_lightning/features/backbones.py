@@ -10,9 +10,9 @@ import torch
 from torch import Tensor, nn
 
 from rstv_lightning.errors import InputError
-from rstv_lightning.folding import folded
 from rstv_lightning.io.files import read_text
-from rstv_lightning.layers import Halving, convolution
+from rstv_lightning.nn.folding import folded
+from rstv_lightning.nn.layers import Halving, convolution
 
 SMALL = "small"
 STRIDES = (8, 16)

@@ -9,9 +9,9 @@ from torch.nn.functional import interpolate, pad
 
 from rstv_lightning.features.backbones import SMALL, SmallBackbone, TimmBackbone
 from rstv_lightning.geometry.skeleton import Skeleton
-from rstv_lightning.graphs import Graph
-from rstv_lightning.layers import Halving, convolution
 from rstv_lightning.motion.crops import unit_square
+from rstv_lightning.nn.graphs import Graph
+from rstv_lightning.nn.layers import Halving, convolution
 
 IMAGENET_MEAN, IMAGENET_SPREAD = 0.45, 0.225
 UNIT = 0.1  # crop sides for each unit that the head puts out

@@ -6,8 +6,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from rstv_lightning.errors import InputError
-from rstv_lightning.limits import MAX_JOINTS
+from rstv_lightning.errors import MAX_JOINTS, InputError
 
 
 class Skeleton:

@@ -5,8 +5,7 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 from jaxtyping import UInt8
 
-from rstv_lightning.errors import InputError
-from rstv_lightning.limits import MAX_FRAME_SIDE
+from rstv_lightning.errors import MAX_FRAME_SIDE, InputError
 
 Image = UInt8[np.ndarray, "H W 3"]
 Converters = dict[int, VideoReformatter]  # by reduction. Setting one up costs more than using it, so a video keeps them

@@ -9,11 +9,10 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 from jaxtyping import Float
 
-from rstv_lightning.errors import InputError
+from rstv_lightning.errors import MAX_FRAME_RATE, InputError
 from rstv_lightning.io.files import require_file, written_whole
 from rstv_lightning.io.frame_folders import read_pictures
 from rstv_lightning.io.frames import Converters, Frame, Image, require_usable_size
-from rstv_lightning.limits import MAX_FRAME_RATE
 
 THREAD_PIXELS = 500_000  # of a frame, for each further decoding thread; on fewer it costs more than it saves
 

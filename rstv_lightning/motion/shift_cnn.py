@@ -6,7 +6,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from rstv_lightning.layers import Halving, convolution, halved
+from rstv_lightning.nn.layers import Halving, convolution, halved
 
 
 class Sighting(NamedTuple):

@@ -10,10 +10,10 @@ from jaxtyping import UInt8
 from torch import Tensor, nn
 
 from rstv_lightning.geometry.boxes import Box
-from rstv_lightning.graphs import Graph
 from rstv_lightning.io.frames import Frame
 from rstv_lightning.motion.crops import Regions, cut_region
 from rstv_lightning.motion.shift_cnn import ShiftCNN, Sighting
+from rstv_lightning.nn.graphs import Graph
 
 ALGORITHM_1 = ("coarse", "coarse", "fine", "fine")
 START_SIZES = (1.0, 1.35, 1.8)  # box sides to try, over a rough box's longer side: stretched, upright and crouched

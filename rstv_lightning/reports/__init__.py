@@ -1,1 +1,1 @@
-"""What people take away: tables, pictures, the HTML report, and files for other tools."""
+"""What people look at: tables, pictures, videos and the HTML report."""

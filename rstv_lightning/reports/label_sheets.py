@@ -12,8 +12,8 @@ from rstv_lightning.datasets.clip import Clip
 from rstv_lightning.features.windows import overlapping
 from rstv_lightning.geometry.skeleton import Skeleton
 from rstv_lightning.io.files import written_whole
-from rstv_lightning.parallel import parallel_map
 from rstv_lightning.reports.drawing import draw_skeleton, resized
+from rstv_lightning.runtime.parallel import parallel_map
 
 FRAMES, CLIPS = 4, 6  # in each row, and on each sheet
 CELL, CAPTION = 384, 22  # pixels

@@ -12,14 +12,14 @@ from PIL import ImageDraw
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from rstv_lightning.export.tables import World
 from rstv_lightning.geometry.skeleton import Skeleton
 from rstv_lightning.io.frames import Frame, Image
 from rstv_lightning.io.predictions import Prediction
 from rstv_lightning.io.units import axis_vector
 from rstv_lightning.io.video import frame_rate, write_video
-from rstv_lightning.parallel import read_ahead
 from rstv_lightning.reports.drawing import LEFT, MIDDLE, RIGHT, draw_skeleton, resized
-from rstv_lightning.reports.exports import World
+from rstv_lightning.runtime.parallel import read_ahead
 
 BACKDROP, GRID = (24, 26, 32), (70, 74, 86)
 HEIGHTS = (480, 960)  # pixels: smaller video is enlarged, and larger is reduced

@@ -1,1 +1,1 @@
-"""DataModules, LightningModules, the cache and the stages of a run."""
+"""A training run: its stages, their data, and Lightning around them."""

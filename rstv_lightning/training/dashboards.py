@@ -14,10 +14,10 @@ from pytorch_lightning.loggers import Logger, TensorBoardLogger, WandbLogger
 from rstv_lightning.config import TrainConfig, WandbConfig
 from rstv_lightning.errors import InputError
 from rstv_lightning.io.files import write_text
+from rstv_lightning.io.run_folder import CHECKPOINTS, MODEL, OVERLAY
 from rstv_lightning.io.tables import write_table
 from rstv_lightning.reports.page import Findings
 from rstv_lightning.reports.tables import Rows, action_rows, joint_rows, markdown
-from rstv_lightning.run_folder import CHECKPOINTS, MODEL, OVERLAY
 
 
 class _CSVLogger(Logger):

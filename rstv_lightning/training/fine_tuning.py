@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from rstv_lightning.errors import InputError
-from rstv_lightning.estimator import PoseEstimator
+from rstv_lightning.inference.estimator import PoseEstimator
 from rstv_lightning.regressors.krr import KRR
 
 FREE = {"motion": {"name", "skip_coarse"}, "features": {"both_ways"}}  # settings that shape no weight

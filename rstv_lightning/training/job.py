@@ -8,24 +8,24 @@ from typing import Any
 import torch
 from filelock import FileLock, Timeout
 
-from rstv_lightning.cache import Cache, fingerprint
 from rstv_lightning.config import Schedule, TrainConfig
 from rstv_lightning.datasets.clip import Dataset
 from rstv_lightning.datasets.label_boxes import LabelBoxes
 from rstv_lightning.datasets.sources import load_training_data
 from rstv_lightning.errors import InputError
-from rstv_lightning.estimator import PoseEstimator
 from rstv_lightning.evaluation.protocol import Evaluation, Scoring
 from rstv_lightning.evaluation.results import write_metrics, write_report
+from rstv_lightning.inference.estimator import PoseEstimator
+from rstv_lightning.io.cache.entries import Cache, fingerprint
 from rstv_lightning.io.files import write_text
+from rstv_lightning.io.run_folder import CHECKPOINTS, METRICS, MODEL
 from rstv_lightning.model import pyramid_for
-from rstv_lightning.ranks import on_first_rank, rank, world_size
-from rstv_lightning.run_folder import CHECKPOINTS, METRICS, MODEL
+from rstv_lightning.runtime.ranks import on_first_rank, rank, world_size
 from rstv_lightning.spec import HOG2DSpec, HOG3DSpec
 from rstv_lightning.training.cluster import run_on_ranks
+from rstv_lightning.training.context import Stages
 from rstv_lightning.training.dashboards import open_logger, publish
 from rstv_lightning.training.new_model import new_model
-from rstv_lightning.training.stages import Stages
 
 
 def train(config: TrainConfig, out: Path, sweep: Path | None = None, number: str = "") -> None:

@@ -3,7 +3,7 @@
 from jaxtyping import Bool, Float
 from torch import Tensor
 
-from rstv_lightning.ranks import summed, world_size
+from rstv_lightning.runtime.ranks import summed, world_size
 
 
 def mean_over(values: Float[Tensor, "*N"], known: Bool[Tensor, "*N"]) -> Tensor:

@@ -10,12 +10,12 @@ from rstv_lightning.config import EncoderConfig, TemporalConfig, TrackerConfig, 
 from rstv_lightning.datasets.clip import Clip, Dataset
 from rstv_lightning.datasets.label_boxes import LabelBoxes
 from rstv_lightning.errors import InputError
-from rstv_lightning.estimator import PoseEstimator
 from rstv_lightning.features.backbones import SMALL, TimmBackbone, architecture_of
 from rstv_lightning.geometry.body_size import levels, measure_stance
+from rstv_lightning.inference.estimator import PoseEstimator
 from rstv_lightning.io.units import axis_vector
 from rstv_lightning.io.video import frame_rate
-from rstv_lightning.seeds import derive_seed
+from rstv_lightning.runtime.seeds import derive_seed
 from rstv_lightning.spec import DNSpec, EncoderSpec, KDESpec, KRRSpec, ModelSpec, TemporalSpec, TrackerSpec
 from rstv_lightning.training.fine_tuning import start_from
 

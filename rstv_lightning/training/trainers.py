@@ -20,8 +20,8 @@ from pytorch_lightning.utilities.exceptions import MisconfigurationException, SI
 
 from rstv_lightning.errors import InputError
 from rstv_lightning.io.files import written_whole
-from rstv_lightning.ranks import on_first_rank, world_size
-from rstv_lightning.training.modules import Stage
+from rstv_lightning.runtime.ranks import on_first_rank, world_size
+from rstv_lightning.training.stage import Stage
 
 OURS = ("callbacks", "logger", "plugins", "enable_checkpointing", "use_distributed_sampler")
 

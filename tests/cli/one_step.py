@@ -8,9 +8,9 @@ import torch
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from support import TINY, TINY_CNN, train_config
 
-from rstv_lightning.cache import Cache
 from rstv_lightning.datasets.label_boxes import LabelBoxes
 from rstv_lightning.datasets.sources import load_dataset
+from rstv_lightning.io.cache.entries import Cache
 from rstv_lightning.training import stages
 from rstv_lightning.training.cluster import run_on_ranks
 from rstv_lightning.training.new_model import new_model

@@ -4,11 +4,11 @@ import torch
 from PIL import Image
 from support import edit, snapshot, train_config, write_c3d
 
-from rstv_lightning.cache import Cache
 from rstv_lightning.datasets.label_boxes import LabelBoxes
 from rstv_lightning.datasets.sources import load_dataset, read_dataset
 from rstv_lightning.datasets.synthetic import write_synthetic
 from rstv_lightning.errors import InputError
+from rstv_lightning.io.cache.entries import Cache
 
 HEADER = "video,poses,calibration,camera,split,start,end,offset\n"
 WALK = "S1/walk.cam1.mp4,S1/walk.npz,calibration.toml,cam1,train"

@@ -5,7 +5,7 @@ import torch
 from rstv_lightning.regressors.kde import KDE
 from rstv_lightning.regressors.kernel_maps import ChiSquareFeatures, GaussianFeatures
 from rstv_lightning.regressors.krr import as_histograms
-from rstv_lightning.training.ridge import RidgeSums
+from rstv_lightning.training.stages.ridge import RidgeSums
 
 
 @pytest.mark.parametrize("entries", [765, 5040, 15360])

@@ -12,7 +12,7 @@ from rstv_lightning.datasets.synthetic.animation import ACTIONS, SKELETON, anima
 from rstv_lightning.datasets.synthetic.rendering import random_clothes, random_room, render, ring_camera
 from rstv_lightning.io.calibration import write_cameras
 from rstv_lightning.io.video import write_video
-from rstv_lightning.parallel import parallel_map
+from rstv_lightning.runtime.parallel import parallel_map
 
 RATE = 50.0
 

@@ -1,0 +1,1 @@
+"""The mistakes in a dataset that ruin training without any sign."""

@@ -1,0 +1,1 @@
+"""A lab's own recordings: a folder with `clips.csv` and `dataset.yaml`."""

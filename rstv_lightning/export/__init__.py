@@ -1,0 +1,1 @@
+"""Poses and models as files for other tools."""

@@ -1,0 +1,1 @@
+"""What networks share: layers, folded batch norms and ONNX graphs."""

@@ -1,0 +1,1 @@
+"""Where and how work is done: devices, threads, ranks and seeds."""

@@ -1,0 +1,1 @@
+"""Following people through videos: detection, association and each person's state."""

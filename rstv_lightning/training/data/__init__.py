@@ -1,0 +1,1 @@
+"""The DataModules, and the augmentation that they apply on the training device."""

@@ -1,0 +1,61 @@
+"""Training data for the temporal network: windows of the trained encoder's estimates, in neighbouring pairs."""
+
+import math
+from typing import NamedTuple
+
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+from rstv_lightning.config import TemporalConfig, VolumeConfig
+from rstv_lightning.features.cnn import UNIT
+from rstv_lightning.io.cache.entries import Cache
+from rstv_lightning.model import PoseModel
+from rstv_lightning.runtime.seeds import generator_for
+from rstv_lightning.training.data.augmentation import either
+from rstv_lightning.training.data.batches import RandomBatches
+from rstv_lightning.training.data.rectified_clips import Run
+from rstv_lightning.training.data.volumes import cached_sources
+
+
+class PairBatch(NamedTuple):
+    estimates: Float[Tensor, "B T+1 J 4"]  # the windows of two consecutive frames, which give a velocity
+    poses: Float[Tensor, "B 2 J 3"]  # mm from the root; NaN where missing
+
+
+def _thinned(runs: list[Run], frames: int) -> list[Run]:
+    """A random choice of runs with about this many frames. The network is tiny, and encoding is what costs."""
+    count = math.ceil(len(runs) * frames / max(1, sum(map(len, runs))))
+    return [runs[index] for index in torch.randperm(len(runs), generator=generator_for("thinning"))[:count]]
+
+
+class EstimateDataModule(RandomBatches):
+    def __init__(
+        self,
+        runs: dict[str, list[Run]],
+        model: PoseModel,
+        volumes: VolumeConfig,
+        config: TemporalConfig,
+        cache: Cache,
+        seed: int,
+    ) -> None:
+        self.config, self.skeleton, self.flips = config, model.skeleton, model.spec.flip_averaging
+        frames = {"train": config.max_frames, "val": config.max_frames // 8}
+        thinned = {split: _thinned(own, frames[split]) for split, own in runs.items()}
+        self.sources = cached_sources(thinned, model, volumes, cache, seed)
+        super().__init__({split: len(own.samples) for split, own in self.sources.items()}, config.schedule, seed)
+
+    def draw(self, split: str, generator: torch.Generator) -> PairBatch:
+        source = self.sources[split]
+        return PairBatch(*source.stretches(source.samples.draw(self.schedule.batch_size, generator), 2))
+
+    def prepare(self, batch: PairBatch, training: bool) -> PairBatch:
+        estimates, poses = batch.estimates.float(), batch.poses
+        if not training:
+            return PairBatch(estimates, poses)
+        # The encoder is steadier on the people that it learned from than it will be on new ones.
+        points, log_error = estimates[..., :3], estimates[..., 3:]
+        spread = 2 * self.config.noise * torch.rand_like(log_error[:, :1, :1]) * UNIT * log_error.exp()
+        estimates = torch.cat([self.skeleton.relative(points + spread * torch.randn_like(points)), log_error], dim=-1)
+        flip = torch.rand(len(poses), device=poses.device) < self.flips / 2
+        return PairBatch(*(either(flip, self.skeleton.mirrored(part), part) for part in (estimates, poses)))

@@ -1,0 +1,88 @@
+"""Labelled runs of rectified frames, and the one function that turns them into cells, cached or on the fly."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from jaxtyping import Float, Int
+from torch import Tensor
+
+from rstv_lightning.datasets.clip import Clip
+from rstv_lightning.datasets.label_boxes import LabelBoxes
+from rstv_lightning.features.cnn import Encoder
+from rstv_lightning.features.windows import overlapping
+from rstv_lightning.geometry.camera import virtual_camera
+from rstv_lightning.geometry.timeline import interpolate, ticks
+from rstv_lightning.io.cache.entries import Cache, Chunk, Entry, fingerprint
+from rstv_lightning.model import Features, PoseModel
+from rstv_lightning.motion.crops import Regions, as_seen, sample_crops
+from rstv_lightning.motion.rectify import rectified
+from rstv_lightning.training.data.augmentation import Jitter, recoloured
+
+
+class Footage(NamedTuple):
+    """Consecutive frames, with the halo at both ends."""
+
+    regions: Regions
+    jitter: Jitter
+
+    @torch.no_grad()
+    def cells(self, features: Features) -> Float[Tensor, "N ..."]:
+        """Per-frame features, computed where `features` is."""
+        device = next(iter([*features.parameters(), *features.buffers()])).device
+        shift, roll, colours = (field.to(device) for field in self.jitter)
+        crops = recoloured(sample_crops(self.regions.to(device), features.crop_size, shift, roll), colours)
+        return features.per_frame(crops[None])[0]
+
+
+@dataclass(frozen=True)
+class Run:
+    """One clip at the model's frame rate, cut around its true boxes. Its pictures and poses stay on disk."""
+
+    regions: Entry
+    labels: Entry
+    length: int
+    labelled: Int[Tensor, " rows"]  # those to train on
+    relative_size: bool  # whether poses are scaled with the crop, as the encoder sees them, or keep their true size
+
+    @classmethod
+    def of(cls, clip: Clip, boxes: LabelBoxes, model: PoseModel, cache: Cache, stride: int = 1) -> "Run":
+        root, rate, size = model.skeleton.root, model.spec.frame_rate, model.features.crop_size
+        usable = clip.in_view(root).nonzero()[:, 0]
+        clip = clip.part(int(usable[0]), int(usable[-1]) + 1)
+        true, aligned = boxes.of(clip), model.spec.aligned
+
+        def build() -> Iterator[Chunk]:
+            regions = rectified(zip(clip.frames(), true.tolist(), strict=True), size, rate, aligned)
+            return (Regions.stack(chunk)._asdict() for chunk in overlapping(regions, 32, 0))
+
+        regions = cache.entry("regions", fingerprint(clip.identity(), true, size, rate, aligned), build)
+        poses = model.skeleton.relative(clip.joints).where(clip.in_view(root)[:, None, None], torch.nan)
+        if model.spec.virtual_camera:
+            poses = poses @ virtual_camera(clip.joints[:, root])
+        if relative_size := isinstance(model.features, Encoder):
+            poses = poses / boxes.stature(clip)
+        poses = interpolate(poses, clip.times, ticks(clip.times, rate))
+        labels = cache.entry("labels", fingerprint(poses), lambda: [{"poses": poses}])
+        return cls(regions, labels, len(poses), poses[:, root, 0].isfinite().nonzero()[::stride, 0], relative_size)
+
+    def __len__(self) -> int:
+        return self.length
+
+    def regions_at(self, rows: Int[Tensor, " rows"] | int) -> Regions:
+        return Regions(self.regions.read("pixels", rows), self.regions.read("placement", rows))
+
+    def poses(self, rows: Int[Tensor, " rows"] | int | None = None) -> Float[Tensor, "*rows J 3"]:
+        """In mm from the root, in the axes that the regressor answers in; NaN where missing."""
+        return self.labels.read("poses", rows)
+
+    def poses_at(self, rows: Int[Tensor, " rows"], jitter: Jitter) -> Float[Tensor, "rows J 3"]:
+        """The poses that these frames show when they are cut with this jitter."""
+        return as_seen(self.poses(rows), jitter.shift * torch.tensor([0, 0, self.relative_size]), jitter.roll)
+
+
+def spread_poses(runs: list[Run], count: int) -> Float[Tensor, "N J 3"]:
+    """About `count` labelled poses, or all, evenly spread over the runs."""
+    stride = max(1, sum(len(run.labelled) for run in runs) // count)
+    return torch.cat([run.poses(run.labelled[::stride]) for run in runs])

@@ -1,0 +1,132 @@
+"""Fitting KRR and KDE in closed form, from sums that are streamed over batches and added across ranks."""
+
+import math
+from collections.abc import Iterator
+from itertools import product
+
+import torch
+from jaxtyping import Float
+from torch import Tensor
+from tqdm import tqdm
+
+from rstv_lightning.config import KDEConfig, KRRConfig
+from rstv_lightning.errors import InputError
+from rstv_lightning.model import PoseModel
+from rstv_lightning.regressors.kde import KDE
+from rstv_lightning.regressors.kernel_maps import cosines
+from rstv_lightning.regressors.krr import KRR, as_histograms
+from rstv_lightning.runtime.ranks import own_share, rank
+from rstv_lightning.training.data.sources import CachedVolumes
+from rstv_lightning.training.data.volumes import described, temporal_cells
+from rstv_lightning.training.stages.ridge import RidgeSums
+
+TRIAL_WINDOWS = 2000  # training windows on which the kernels' widths are tried
+VALIDATION_WINDOWS = 600
+READ, BATCH = 32, 2048  # windows described at once, and added to the sums at once
+
+Examples = tuple[Float[Tensor, "N D"], Float[Tensor, "N J 3"]]  # `ChiSquareFeatures.projected`, and poses in mm
+
+
+@torch.no_grad()
+def fit_kernels(
+    network: KRR, model: PoseModel, sources: dict[str, CachedVolumes], config: KRRConfig | KDEConfig
+) -> dict[str, float]:
+    """Choose the widths on a sample and the ridge on all windows, by validation error. Returns what was chosen."""
+    pairs = sources["train"].samples.pairs
+    trial = _sample(network, model, sources["train"], TRIAL_WINDOWS)
+    if len(trial[1]) < 2:
+        raise InputError(f"regressor={config.name} needs frames in which every joint is labelled; use regressor=dn")
+    validation = _sample(network, model, sources["val"], VALIDATION_WINDOWS)
+    if not len(validation[1]):  # too little data to have any
+        trial, validation = (trial[0][::2], trial[1][::2]), (trial[0][1::2], trial[1][1::2])
+    chosen = _choose_widths(network, trial, validation, config)
+
+    features, targets = _features(network, trial[0]), network.encode(trial[1])
+    sums, stride = (
+        RidgeSums(features.mean(0), targets.mean(0)),
+        min(config.stride, math.ceil(len(pairs) / TRIAL_WINDOWS)),
+    )
+    del trial, features, targets
+    numbers = own_share(torch.arange(len(pairs[::stride])))
+    for batch in tqdm(numbers.split(BATCH), "Summing kernel features", unit="batch", disable=rank() > 0):
+        for projected, poses in _joined(_examples(network, model, sources["train"], pairs[::stride], batch)):
+            sums.add(_features(network, projected), network.encode(poses))
+    sums.combine_ranks()
+
+    asked = _features(network, validation[0])
+    tried = ((ridge, solution) for ridge in config.ridges if (solution := sums.solution(ridge)) is not None)
+    scored = ((_error(network, own.predictions(asked), validation[1]), ridge, own) for ridge, own in tried)
+    if (best := min(scored, key=lambda candidate: candidate[0], default=None)) is None:
+        raise InputError("the ridge regression cannot be solved; raise regressor.ridges")
+    error, ridge, solution = best
+    weight, bias = solution.weight_and_bias()
+    network.weight.copy_(weight)
+    network.bias.copy_(bias)
+    return chosen | {"ridge": ridge, "val_mpjpe": error}
+
+
+def _choose_widths(
+    network: KRR, trial: Examples, validation: Examples, config: KRRConfig | KDEConfig
+) -> dict[str, float]:
+    """Each is gamma times the typical squared distance. A sample has fewer windows than features, so solve its dual."""
+    (projected, poses), fits = trial, {}
+    typical = 2 * projected.var(0, correction=0).mean().clamp_min(1e-12)
+    for width in config.widths:
+        network.input_map.gamma.copy_(width / typical)
+        known, asked = _features(network, projected), _features(network, validation[0])
+        centre = known.mean(0)
+        gram, across = ((rows - centre) @ (known - centre).T for rows in (known, asked))
+        for ridge in config.ridges:
+            ridged = gram + ridge * torch.eye(len(gram), device=gram.device)
+            shares = torch.linalg.solve(ridged, across.T).T
+            fits[width, ridge] = shares + (1 - shares.sum(1, keepdim=True)) / len(known)
+    width, _ = min(
+        fits, key=lambda key: _distance((fits[key] @ poses.flatten(1)).view_as(validation[1]), validation[1])
+    )
+    network.input_map.gamma.copy_(width / typical)
+    if not isinstance(network, KDE) or not isinstance(config, KDEConfig):
+        return {"width": width}
+    typical, errors = torch.pdist(poses.flatten(1)).square().median().clamp_min(1e-6), {}
+    for pose_width, ridge in product(config.pose_widths, config.ridges):
+        network.output_map.gamma.copy_(pose_width / typical)
+        errors[pose_width, ridge] = _error(network, fits[width, ridge] @ network.encode(poses), validation[1])
+    pose_width, _ = min(errors, key=errors.__getitem__)
+    network.output_map.gamma.copy_(pose_width / typical)
+    return {"width": width, "pose_width": pose_width}
+
+
+def _features(network: KRR, projected: Float[Tensor, "N D"]) -> Float[Tensor, "N D"]:
+    return cosines(projected, network.input_map.gamma, network.input_map.phases)
+
+
+def _error(network: KRR, outputs: Float[Tensor, "N outputs"], truth: Float[Tensor, "N J 3"]) -> float:
+    return _distance(network.decode(outputs), truth)
+
+
+def _distance(poses: Float[Tensor, "N J 3"], truth: Float[Tensor, "N J 3"]) -> float:
+    return float((poses - truth).norm(dim=-1).mean().nan_to_num(math.inf, math.inf))
+
+
+def _sample(network: KRR, model: PoseModel, source: CachedVolumes, count: int) -> Examples:
+    """The same evenly spread windows on every rank."""
+    pairs = source.samples.pairs[:: max(1, math.ceil(len(source.samples) / count))]
+    nothing = network.weight.new_empty(0, network.weight.shape[1]), network.weight.new_empty(0, network.joints, 3)
+    return next(_joined(_examples(network, model, source, pairs, torch.arange(len(pairs)))), nothing)
+
+
+def _examples(
+    network: KRR, model: PoseModel, source: CachedVolumes, pairs: Tensor, numbers: Tensor
+) -> Iterator[Examples]:
+    """Every other window is mirrored. All outputs share one matrix, so windows with a missing joint are left out."""
+    for own in numbers.split(READ) if len(numbers) else ():
+        stored = source.gather(pairs[own].tolist())
+        batch = type(stored)(*(part.to(model.device) for part in stored))
+        descriptors, poses = described(temporal_cells(batch, model), batch.poses, own.to(model.device) % 2 == 1, model)
+        whole = poses.isfinite().flatten(1).all(1)
+        yield network.input_map.projected(as_histograms(descriptors))[whole], poses[whole]
+
+
+def _joined(parts: Iterator[Examples]) -> Iterator[Examples]:
+    """All of them as one, or nothing."""
+    if columns := list(zip(*parts, strict=True)):
+        yield torch.cat(columns[0]), torch.cat(columns[1])
