@@ -1,6 +1,6 @@
 """The same as `rstv evaluate`."""
 
-from rstv_lightning.cli.hydra_apps import run
+from rstv_lightning.cli.hydra_apps import main
 
 if __name__ == "__main__":
-    run("evaluate")
+    main("evaluate")

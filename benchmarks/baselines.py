@@ -14,7 +14,8 @@ from rstv_lightning.geometry.metrics import position_error
 def main(run: Path) -> None:
     metrics = json.loads((run / "metrics.json").read_text())
     dataset = read_dataset(Path(yaml.safe_load((run / "config.yaml").read_text())["data"]["root"]))
-    skeleton, errors = dataset.skeleton, []
+    skeleton = dataset.skeleton
+    errors = []
     for clip in dataset.split("test"):
         before = [own for own in dataset.split("train") if own.video == clip.video and own.start < clip.start]
         if not before:

@@ -43,7 +43,8 @@ def command(*words: object) -> tuple[float, float, float]:
 @contextmanager
 def one_core() -> Iterator[None]:
     """For this thread, and the threads and processes that it starts."""
-    cores, threads = os.sched_getaffinity(0), torch.get_num_threads()
+    cores = os.sched_getaffinity(0)
+    threads = torch.get_num_threads()
     os.sched_setaffinity(0, {min(cores)})
     torch.set_num_threads(1)
     try:

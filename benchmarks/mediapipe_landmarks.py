@@ -28,9 +28,11 @@ def landmarks(video: str, stride: int) -> tuple[np.ndarray, float]:
 
 
 if __name__ == "__main__":
-    count, seconds = 0, 0.0
+    count = 0
+    seconds = 0.0
     for target, source in json.load(sys.stdin).items():
         points, spent = landmarks(*source)
         np.save(target, points)
-        count, seconds = count + len(points), seconds + spent
+        count = count + len(points)
+        seconds = seconds + spent
     print(count / seconds)

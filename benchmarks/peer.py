@@ -14,7 +14,7 @@ from torch import Tensor
 from rstv_lightning.datasets.checks.anatomy import sided
 from rstv_lightning.datasets.clip import Clip, Dataset
 from rstv_lightning.geometry.camera import virtual_camera
-from rstv_lightning.io.cache.entries import fingerprint
+from rstv_lightning.io.cache.keys import fingerprint
 
 REQUIREMENT = "mediapipe==0.10.14"
 LEFT_LANDMARKS = {"shoulder": 11, "elbow": 13, "wrist": 15, "hip": 23, "knee": 25, "ankle": 27}  # right is the next
@@ -34,7 +34,9 @@ def limb_joints(names: list[str]) -> dict[int, int]:
 
 def mediapipe_poses(dataset: Dataset, folder: Path) -> dict[str, list[Float[Tensor, "N J 3"]]]:
     """Poses in mm for each test clip. They are NaN where nobody was found, or MediaPipe has no such joint."""
-    skeleton, test, train = dataset.skeleton, dataset.split("test"), dataset.split("train")
+    skeleton = dataset.skeleton
+    test = dataset.split("test")
+    train = dataset.split("train")
     fitted = random.Random(0).sample(train, max(1, len(train) // 4))
     found = _landmarks(test, 1, folder) + _landmarks(fitted, FITTING_STRIDE, folder)
 
@@ -42,12 +44,15 @@ def mediapipe_poses(dataset: Dataset, folder: Path) -> dict[str, list[Float[Tens
     inputs = torch.cat(found[len(test) :]).flatten(1).double()
     targets = torch.cat([skeleton.relative(c.joints) @ virtual_camera(c.joints[:, skeleton.root]) for c in fitted])
     known = inputs.isfinite().all(1) & targets.isfinite().flatten(1).all(1)
-    inputs, targets = inputs[known], targets[known].flatten(1).double()
+    inputs = inputs[known]
+    targets = targets[known].flatten(1).double()
     centred = inputs - inputs.mean(0)
     penalty = RIDGE * len(inputs) * centred.var(0).mean() * torch.eye(inputs.shape[1])
     weights = torch.linalg.solve(centred.T @ centred + penalty, centred.T @ targets)
 
-    limbs, plain, adapted = limb_joints(skeleton.names), [], []
+    limbs = limb_joints(skeleton.names)
+    plain = []
+    adapted = []
     for clip, points in zip(test, found, strict=False):
         plain.append(torch.full_like(clip.joints, torch.nan))
         plain[-1][:, list(limbs)] = points[:, list(limbs.values())]
@@ -58,7 +63,8 @@ def mediapipe_poses(dataset: Dataset, folder: Path) -> dict[str, list[Float[Tens
 
 def run_mediapipe(wanted: dict[str, tuple[str, int]], folder: Path) -> float:
     """Run `mediapipe_landmarks.py` in an environment under `folder`, and return its frames a second."""
-    python, installed = folder / "venv" / "bin" / "python", folder / "installed"
+    python = folder / "venv" / "bin" / "python"
+    installed = folder / "installed"
     if not installed.exists():
         if not python.exists():
             subprocess.run([sys.executable, "-m", "venv", python.parents[1]], check=True)

@@ -41,19 +41,22 @@ def saved(
         rate = Fraction(1 / np.median(np.diff(times))).limit_denominator(1001)
         stream = container.add_stream(codec, rate, CODECS[codec])
         assert isinstance(stream, av.VideoStream)
-        (stream.height, stream.width), stream.pix_fmt = images[0].shape[:2], pixels
+        stream.height, stream.width = images[0].shape[:2]
+        stream.pix_fmt = pixels
         stream.codec_context.time_base = clock = 1 / rate if path.suffix == ".avi" else CLOCK
         stream.set_display_rotation(turn)
         for time, image in zip(times.tolist(), images, strict=True):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), format="rgb24")
-            frame.pts, frame.time_base = round(time / clock), clock
+            frame.pts = round(time / clock)
+            frame.time_base = clock
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return path
 
 
 def variants(clip: Clip, folder: Path) -> dict[str, Path]:
-    images, times = [frame.image for frame in clip.frames()], (clip.times - clip.times[0]).numpy()
+    images = [frame.image for frame in clip.frames()]
+    times = (clip.times - clip.times[0]).numpy()
 
     def sized(zoom: float) -> list[Image]:
         width, height = (round(zoom * side) | 1 for side in clip.camera.size)
@@ -103,7 +106,8 @@ def video_rows(model: PoseEstimator, clip: Clip) -> Rows:
             ("Plain", plain),
             *((n, model.predict(v)) for n, v in variants(clip, Path(folder)).items()),
         ]:
-            joints, times = torch.from_numpy(prediction.joints), torch.from_numpy(prediction.time - prediction.time[0])
+            joints = torch.from_numpy(prediction.joints)
+            times = torch.from_numpy(prediction.time - prediction.time[0])
             references = (torch.from_numpy(plain.joints), model.skeleton.relative(clip.joints))
             gaps = (joints - interpolate(own, clip.times - clip.times[0], times) for own in references)
             rows.append([name, *(float(gap.norm(dim=-1).mean()) for gap in gaps)])  # NaN if any frame is lost
@@ -113,8 +117,10 @@ def video_rows(model: PoseEstimator, clip: Clip) -> Rows:
 def calibration(clip: Clip, seed: int) -> tuple[float, float]:
     """From 36 points with 2 pixels of noise: the offset's error in frames, and the reprojection's in pixels."""
     torch.manual_seed(seed)
-    world, offset = (clip.joints.double() - clip.camera.translation) @ clip.camera.rotation, float(torch.rand(()))
-    rows, points = torch.randint(len(clip), (36,)), torch.randint(world.shape[1], (36,))
+    world = (clip.joints.double() - clip.camera.translation) @ clip.camera.rotation
+    offset = float(torch.rand(()))
+    rows = torch.randint(len(clip), (36,))
+    points = torch.randint(world.shape[1], (36,))
     true = clip.camera.project(clip.joints.double())
     clicks = Clicks([], clip.start + rows, points, true[rows, points] + 2 * torch.randn(36, 2))
     fit = calibrate(clicks, Recording([], world, clip.times + offset), scan_video(clip.video, clip.fps, Cache(None)))
@@ -124,7 +130,8 @@ def calibration(clip: Clip, seed: int) -> tuple[float, float]:
 
 def main(run: Path, root: Path) -> None:
     clips = read_dataset(root, cache=Cache(None)).split("test")
-    model, records = PoseEstimator.load(run), json.loads((run / "metrics.json").read_text())["protocol"]["clips"]
+    model = PoseEstimator.load(run)
+    records = json.loads((run / "metrics.json").read_text())["protocol"]["clips"]
     found = torch.cat([torch.from_numpy(np.load(run / record["predictions"])["root"]) for record in records])
     true = torch.cat(
         [

@@ -23,7 +23,8 @@ from rstv_lightning.reports.tables import Rows, aligned
 def played_for(video: Path, frames: int, target: Path) -> Path:
     """Forwards and backwards, so that the person never jumps."""
     times, images = zip(*((frame.time, frame.image) for frame in read_frames(video)), strict=True)
-    rate, pictures = frame_rate(torch.tensor(times).numpy()) or 25, islice(cycle(images + images[-2:0:-1]), frames)
+    rate = frame_rate(torch.tensor(times).numpy()) or 25
+    pictures = islice(cycle(images + images[-2:0:-1]), frames)
     write_video(target, ((number / rate, image) for number, image in enumerate(pictures)), rate)
     return target
 
@@ -31,8 +32,10 @@ def played_for(video: Path, frames: int, target: Path) -> Path:
 def decode(video: Path, to_rgb: bool) -> int:
     """PyAV alone, on every core."""
     with av.open(video) as container:
-        track, converter = container.streams.video[0], VideoReformatter()
-        track.thread_count, track.thread_type = torch.get_num_threads(), "AUTO"
+        track = container.streams.video[0]
+        converter = VideoReformatter()
+        track.thread_count = torch.get_num_threads()
+        track.thread_type = "AUTO"
         frames = container.decode(track)
         if to_rgb:
             frames = (converter.reformat(frame, format="rgb24", threads=1) for frame in frames)

@@ -16,16 +16,19 @@ from rstv_lightning.config import TrainConfig, validate
 from rstv_lightning.datasets.label_boxes import LabelBoxes
 from rstv_lightning.datasets.sources import load_dataset
 from rstv_lightning.features.pyramid import Pyramid
-from rstv_lightning.features.windows import windows
+from rstv_lightning.features.windows import overlapping, windows
 from rstv_lightning.io.cache.entries import Cache
 from rstv_lightning.io.video import read_frames
 from rstv_lightning.motion.crops import Regions, sample_crops
 from rstv_lightning.motion.rectify import rectified
+from rstv_lightning.registry import FEATURES, REGRESSORS, resolve
 from rstv_lightning.reports.tables import Rows
 from rstv_lightning.runtime.parallel import one_torch_thread
-from rstv_lightning.training.context import Stages
+from rstv_lightning.tracking.person import Person
+from rstv_lightning.training.context import Context
 from rstv_lightning.training.data.volumes import cached_sources
 from rstv_lightning.training.new_model import new_model
+from rstv_lightning.training.stages.tracker import fit_tracker
 
 
 def prediction_stages(video: Path, models: dict[str, PoseEstimator]) -> Rows:
@@ -38,32 +41,40 @@ def prediction_stages(video: Path, models: dict[str, PoseEstimator]) -> Rows:
 
 
 def _stages(video: Path, model: PoseEstimator) -> dict[str, float]:
-    frames, pipeline, size = list(read_frames(video)), model.pipeline(), model.features.crop_size
-    locate = model.follow(None)
-    tracked = [(frame, box) for frame in frames if (box := locate(frame))]  # which also converts their colours
+    frames = list(read_frames(video))
+    predictor = model.predictor()
+    pipeline = model.pipeline(predictor)
+    size = model.features.crop_size
+    # This also converts their colours.
+    observations = [seen for seen in model.tracks(predictor, [Person()]).observe(frames) if seen.box]
+    tracked = [(seen.frame, seen.box) for seen in observations if seen.box]
 
     def track() -> None:
         u, v, side = tracked[0][1]
-        follow = model.follow([u - 0.35 * side, v - 0.35 * side, 0.7 * side, 0.7 * side])
-        for frame, _ in tracked:
-            follow(frame)
+        person = Person([u - 0.35 * side, v - 0.35 * side, 0.7 * side, 0.7 * side])
+        list(model.tracks(predictor, [person]).observe(frame for frame, _ in tracked))
 
     def crop() -> list[Regions]:
         return list(rectified(tracked, size, model.spec.frame_rate, model.spec.aligned))
 
     regions = crop()
-    features = list(pipeline.describe(regions))
+    chunks = list(overlapping(regions, model.chunk_size, 2 * model.features.halo))
+    described = list(pipeline.describe(observations))
     steps = {
         "Tracking": track,
         "Cropping": crop,
-        "Per-frame features": lambda: list(pipeline.describe(regions)),
-        "Windows and regressor": lambda: list(pipeline.regress(features)),
+        "Per-frame features": lambda: list(map(predictor.describe, chunks)),
+        "Windows and regressor": lambda: list(pipeline.regress(described)),
     }
     found = {name: 1000 * seconds(step) / len(tracked) for name, step in steps.items()}
-    found["One scan for the person, ms"] = 1000 * seconds(lambda: model.follow(None)(frames[0]))
+    found["One search for the person, ms"] = 1000 * seconds(
+        lambda: model.tracks(predictor, [Person()]).step({0: frames[0]})
+    )
     if isinstance(hog := model.features, Pyramid):
-        window, crops = model.spec.window, sample_crops(Regions.stack(regions).to(model.device), size)
-        length, count = window + 2 * hog.halo, len(crops) - window - 2 * hog.halo + 1
+        window = model.spec.window
+        crops = sample_crops(Regions.stack(regions).to(model.device), size)
+        length = window + 2 * hog.halo
+        count = len(crops) - window - 2 * hog.halo + 1
 
         starts = range(0, len(crops) - 2 * hog.halo, model.chunk_size)
 
@@ -80,7 +91,8 @@ def _stages(video: Path, model: PoseEstimator) -> dict[str, float]:
 
 def training_stages(scratch: Path, device: str) -> Rows:
     """On a small set of the built-in data. A network's fit is cut to 30 steps."""
-    cache, rows = Cache(scratch / "cache"), list[list[Any]]()
+    cache = Cache(scratch / "cache")
+    rows = list[list[Any]]()
 
     def timed(name: str, work: Any) -> Any:
         results: list[Any] = []
@@ -96,22 +108,17 @@ def training_stages(scratch: Path, device: str) -> Rows:
         dataset = load_dataset(config.data, cache)
         boxes = LabelBoxes.fit(dataset.skeleton, dataset.split("train"))
         model = new_model(config, dataset, boxes).eval().to(device)
-        stages = Stages(model, config, dataset, boxes, cache, None, torch.device(device), None, scratch / str(index))
+        context = Context(model, config, dataset, boxes, cache, None, torch.device(device), None, scratch / str(index))
         if index == 0:
             count = sum(map(len, dataset.split("train")))
-            runs = {
-                "train": timed(f"Rectifying {count} frames", partial(stages.runs, "train")),
-                "val": stages.runs("val"),
-            }
-            timed(
-                "Describing them, twice",
-                partial(cached_sources, runs, model, config.volumes, cache, stages.seed("regressor")),
-            )
-            timed("Patches, and both shift CNNs", partial(stages.tracker, model.tracker, config.motion))  # type: ignore[arg-type]
-        if method == "features=cnn":
-            timed("The small encoder", partial(stages.encoder, model.features, config.features, runs))  # type: ignore[arg-type]
+            timed(f"Rectifying {count} frames", partial(context.rectify, "train"))
+            describe = partial(cached_sources, context.clips, model, config.volumes, cache, context.seed("regressor"))
+            timed("Describing them, twice", describe)
+            timed("Patches, and both shift CNNs", partial(fit_tracker, context, model.tracker, config.motion))  # type: ignore[arg-type]
+        if fit_features := FEATURES[config.features.name].fit:
+            timed("The small encoder", partial(resolve(fit_features), context, model.features, config.features))
         timed(
             f"regressor={config.regressor.name}" + " with 4,000 features" * (0 < index < 3),
-            partial(stages.regressor, runs),
+            partial(resolve(REGRESSORS[config.regressor.name].fit), context, model.regressor, config.regressor),
         )
     return [["Training stage", "Seconds"], *rows]

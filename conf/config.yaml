@@ -7,6 +7,7 @@ defaults:
   - regressor: dn
   - features: hog3d
   - logger: wandb
+  - callbacks: null  # early_stopping; or name any under trainer.callbacks
   - recipe: ours
   - optional recipe@features: ${recipe}/${features}
   - optional recipe@regressor: ${recipe}/${regressor}

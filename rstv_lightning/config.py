@@ -3,33 +3,38 @@
 A run's `config.yaml` holds a `TrainConfig`. Stored runs must keep resuming, so a key added there needs a default here.
 """
 
+import json
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 import yaml
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, SerializeAsAny, ValidationError, model_validator
 
 from rstv_lightning.errors import InputError, list_faults
 from rstv_lightning.io.files import read_text, write_text
 from rstv_lightning.io.run_folder import RUN_CONFIG
+from rstv_lightning.registry import DATASETS, FEATURES, REGRESSORS
 from rstv_lightning.spec import (
     Amount,
     Count,
     DNSpec,
     EncoderSpec,
+    FeaturesSpec,
     FrameRate,
-    HOG2DSpec,
-    HOG3DSpec,
     KDESpec,
     KRRSpec,
     Positive,
+    RegressorSpec,
     Settings,
     Share,
     TemporalSpec,
     TrackerSpec,
     Window,
+    chosen_by_name,
     require_fitting_parts,
 )
+
+SMALL_BACKBONE = "small"  # ours, which needs no download
 
 Place = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
@@ -45,16 +50,17 @@ class Filters(Settings):
 
 class Data(Filters):
     stride: Count
+    name: str
 
 
 class FolderData(Data):
-    name: Literal["folder", "h36m", "humaneva1", "humaneva2", "kth_football", "mpi_inf_3dhp"]
+    """Data that lies in a folder, in any layout. A reader with settings of its own adds them in a subclass."""
+
     root: Place
     ignore: list[Literal["movement", "sides"]] = Field(default_factory=list)
 
 
 class SyntheticData(Data):
-    name: Literal["synthetic"]
     seed: Seed
     bodies: Annotated[Count, Field(ge=3)]
     views: Count
@@ -65,7 +71,7 @@ class TrainedData(Filters):
     name: Literal["trained"]
 
 
-AnyData = Annotated[FolderData | SyntheticData, Field(discriminator="name")]
+AnyData = Annotated[SerializeAsAny[Data], chosen_by_name(lambda name: DATASETS[name].config)]
 
 
 class Schedule(Settings):
@@ -93,9 +99,15 @@ class NoTracker(Settings):
     name: Literal["labels"]
 
 
-class DNConfig(DNSpec):
+class NetworkFit(Settings):
+    """How a regressor is trained by gradient descent."""
+
     loss: Literal["euclidean", "squared"]
     schedule: Schedule
+
+
+class DNConfig(NetworkFit, DNSpec):
+    pass
 
 
 class EncoderConfig(EncoderSpec):
@@ -110,6 +122,20 @@ class EncoderConfig(EncoderSpec):
     splice: Annotated[float, Field(ge=0, le=1)]
     schedule: Schedule
 
+    def to_store(self) -> dict[str, Any]:
+        return super().to_store() | {"backbone": architecture_of(self.backbone)}
+
+
+def architecture_of(backbone: str) -> str:
+    """What a saved model records of the `features.backbone` setting: no path, and no source of weights."""
+    folder = Path(backbone)
+    if backbone == SMALL_BACKBONE or not folder.is_dir():
+        return folder.name.partition(".")[0]
+    try:
+        return str(json.loads(read_text(folder / "config.json", "backbone's config"))["architecture"])
+    except (json.JSONDecodeError, KeyError, TypeError):
+        raise InputError(f"{folder / 'config.json'} names no architecture; use a folder as timm saves it") from None
+
 
 class TemporalConfig(TemporalSpec):
     max_frames: Count
@@ -117,6 +143,10 @@ class TemporalConfig(TemporalSpec):
     velocity: Amount
     floor: bool
     schedule: Schedule
+
+    @property
+    def uses_floor(self) -> bool:
+        return self.floor
 
 
 class RidgeFit(Settings):
@@ -168,9 +198,11 @@ class TrainConfig(Protocol):
     data: AnyData
     test_data: AnyData | None = None
     motion: TrackerConfig | NoTracker = Field(discriminator="name")
-    features: HOG3DSpec | HOG2DSpec | EncoderConfig = Field(discriminator="name")
+    features: Annotated[
+        SerializeAsAny[FeaturesSpec], chosen_by_name(lambda name: FEATURES[name].config or FEATURES[name].spec)
+    ]
     volumes: VolumeConfig
-    regressor: DNConfig | KRRConfig | KDEConfig | TemporalConfig = Field(discriminator="name")
+    regressor: Annotated[SerializeAsAny[RegressorSpec], chosen_by_name(lambda name: REGRESSORS[name].config)]
     logger: WandbConfig | FileLoggerConfig = Field(discriminator="name")
     trainer: dict[str, Any]  # Lightning checks these itself
     window: Window
@@ -182,17 +214,22 @@ class TrainConfig(Protocol):
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
-        require_fitting_parts(self.motion.name, self.features.name, self.regressor.name, self.window)
-        if self.volumes.mode != "cached" and (self.regressor.name != "dn" or self.motion.name == "flow"):
-            raise ValueError("volumes.mode=on_the_fly serves regressor=dn without motion=flow; leave it cached")
-        if self.init and isinstance(self.regressor, RidgeFit) and self.motion.name == "labels":
+        require_fitting_parts(self.motion.name, self.features, self.regressor, self.window)
+        regressor = REGRESSORS[self.regressor.name]
+        learns_from_volumes = regressor.takes == "descriptors" and not regressor.closed_form
+        if self.volumes.mode != "cached" and (not learns_from_volumes or self.motion.name == "flow"):
+            raise ValueError("volumes.mode=on_the_fly serves networks such as dn, without motion=flow; leave it cached")
+        if self.init and regressor.closed_form and self.motion.name == "labels":
             raise ValueError(f"init has nothing to give regressor={self.regressor.name} with motion=labels")
         return self
 
 
 class EvaluateConfig(Protocol):
     model: Place
-    data: TrainedData | FolderData | SyntheticData = Field(discriminator="name")
+    data: Annotated[
+        SerializeAsAny[Filters],
+        chosen_by_name(lambda name: TrainedData if name == "trained" else DATASETS[name].config),
+    ]
     split: Literal["train", "val", "test"]
     motion: Literal["cnn", "labels"] | None
     device: str | None

@@ -33,7 +33,7 @@ def list_faults(error: "ValidationError") -> str:
             lines.append(f"{key} is missing")
         elif fault["type"] == "extra_forbidden":
             lines.append(f"{key} is not a known key")
-        elif not key and fault["type"] == "value_error":
+        elif fault["type"] == "value_error" and (not key or isinstance(fault["ctx"]["error"], InputError)):
             lines.append(str(fault["ctx"]["error"]))
         else:
             lines.append(f"{key or 'the content'} = {str(fault['input'])[:60]}: {fault['msg']}")

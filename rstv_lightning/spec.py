@@ -4,11 +4,15 @@ Parts are named by stable keys. Stored models must keep opening, so a field adde
 preserves what they do.
 """
 
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Callable
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SerializeAsAny, model_validator
 
 from rstv_lightning.errors import MAX_FRAME_RATE, MAX_WINDOW
+from rstv_lightning.registry import FEATURES, REGRESSORS, Reference, resolve
+
+CROP_VIEW = 0.9  # a crop's side over the box's: the rare joint beyond it is worth less than the finer detail within
 
 
 def _no_booleans(value: Any) -> Any:
@@ -31,11 +35,26 @@ class Settings(BaseModel):
     @classmethod
     def taken_from(cls, wider: "Settings") -> Self:
         """These fields of settings that have more."""
-        return cls(**wider.model_dump(include=set(cls.model_fields)))
+        return cls(**{name: value for name, value in wider.to_store().items() if name in cls.model_fields})
+
+    def to_store(self) -> dict[str, Any]:
+        """The values as a saved model may hold them."""
+        return self.model_dump()
 
     def arguments(self) -> dict[str, Any]:
         """What the named part's constructor takes."""
         return self.model_dump(exclude={"name"})
+
+
+def chosen_by_name(settings_class: Callable[[str], Reference]) -> BeforeValidator:
+    """Validate a part's settings with the class that its `name` calls for."""
+
+    def validate(values: Any) -> Any:
+        if isinstance(values, dict) and isinstance(values.get("name"), str):
+            return resolve(settings_class(values["name"])).model_validate(values)
+        return values
+
+    return BeforeValidator(validate)
 
 
 class TrackerSpec(Settings):
@@ -45,54 +64,81 @@ class TrackerSpec(Settings):
     skip_coarse: bool
 
 
-class PyramidSpec(Settings):
+class FeaturesSpec(Settings):
+    """The base of every feature extractor's settings."""
+
+    name: str
     crop_size: Annotated[Count, Field(ge=8, le=512)]
+
+    window_settings: ClassVar[set[str]] = set()  # those that leave each frame's features alone, so the cache is shared
+
+    def require_fit(self, motion: str | None, window: int) -> None:
+        """Raise a `ValueError` if the extractor cannot work with these."""
+
+
+class RegressorSpec(Settings):
+    """The base of every regressor's settings."""
+
+    name: str
+
+    @property
+    def uses_floor(self) -> bool:
+        """Whether a model that is trained with these settings takes the body's size from the floor."""
+        return False
+
+
+class PyramidSpec(FeaturesSpec):
     levels: Annotated[list[Count], Field(min_length=1)]
     soft_cells: bool
     local_contrast: bool
 
 
 class HOG2DSpec(PyramidSpec):
-    name: Literal["hog2d"]
     bins: Annotated[Count, Field(ge=2, le=64)]
+
+    window_settings: ClassVar = {"levels", "local_contrast"}
+
+    def require_fit(self, motion: str | None, window: int) -> None:
+        if window != 1:
+            raise ValueError(f"features={self.name} describes a single frame, so it needs window=1, not {window}")
 
 
 class HOG3DSpec(PyramidSpec):
-    name: Literal["hog3d"]
     temporal_cell: Count
     polyhedron: Literal["icosahedron", "dodecahedron"]
     signed: bool
     colour: bool
 
+    window_settings: ClassVar = {"levels", "local_contrast", "temporal_cell"}
 
-class EncoderSpec(Settings):
-    name: Literal["cnn"]
+
+class EncoderSpec(FeaturesSpec):
     backbone: str
     crop_size: Annotated[Count, Field(ge=32, le=512, multiple_of=16)]
     width: Count
     both_ways: bool
 
+    def require_fit(self, motion: str | None, window: int) -> None:
+        if motion == "none":
+            raise ValueError(f"features={self.name} answers in units of the tracked box, so it needs motion=cnn")
 
-class TemporalSpec(Settings):
-    name: Literal["temporal"]
+
+class TemporalSpec(RegressorSpec):
     hidden: list[Count]
 
 
-class DNSpec(Settings):
-    name: Literal["dn"]
+class DNSpec(RegressorSpec):
     channels: Annotated[int, Field(ge=0)]
     hidden: list[Count]
     batch_norm: bool
     dropout: Share
 
 
-class KRRSpec(Settings):
-    name: Literal["krr"]
+class KRRSpec(RegressorSpec):
     features: Annotated[Count, Field(le=65536)]
 
 
-class KDESpec(Settings):
-    name: Literal["kde"]
+class KDESpec(RegressorSpec):
     features: Annotated[Count, Field(le=65536)]
     pose_features: Annotated[Count, Field(le=65536)]
     iterations: Annotated[Count, Field(le=1000)]
@@ -111,10 +157,15 @@ class ModelSpec(Settings):
     virtual_camera: bool
     flip_averaging: bool
     motion: TrackerSpec | None
-    features: HOG3DSpec | HOG2DSpec | EncoderSpec = Field(discriminator="name")
-    regressor: DNSpec | KRRSpec | KDESpec | TemporalSpec = Field(discriminator="name")
+    features: Annotated[SerializeAsAny[FeaturesSpec], chosen_by_name(lambda name: FEATURES[name].spec)]
+    regressor: Annotated[SerializeAsAny[RegressorSpec], chosen_by_name(lambda name: REGRESSORS[name].spec)]
     height: Positive | None = None  # mm: the mean training body's highest joint when it stands
     foot_level: float | None = None  # mm: its lowest joint over the floor, in a model that takes size from the floor
+
+    @property
+    def crop_span(self) -> float:
+        """A crop's side in mm, for the mean training body."""
+        return CROP_VIEW * self.span
 
     @property
     def aligned(self) -> bool:
@@ -127,18 +178,20 @@ class ModelSpec(Settings):
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
-        require_fitting_parts(
-            self.motion.name if self.motion else None, self.features.name, self.regressor.name, self.window
-        )
+        require_fitting_parts(self.motion.name if self.motion else None, self.features, self.regressor, self.window)
         return self
 
 
-def require_fitting_parts(motion: str | None, features: str, regressor: str, window: int) -> None:
-    if (features == "cnn") != (regressor == "temporal"):
-        raise ValueError(f"features={features} needs regressor={'temporal' if features == 'cnn' else 'dn, krr or kde'}")
-    if features == "hog2d" and window != 1:
-        raise ValueError(f"features=hog2d describes a single frame, so it needs window=1, not {window}")
-    if motion == "flow" and features != "hog3d":
-        raise ValueError("motion=flow stabilises a volume of pixels, so it needs features=hog3d")
-    if motion == "none" and features == "cnn":
-        raise ValueError("features=cnn answers in units of the tracked box, so it needs motion=cnn")
+def require_fitting_parts(motion: str | None, features: FeaturesSpec, regressor: RegressorSpec, window: int) -> None:
+    part = FEATURES[features.name]
+    if part.gives != REGRESSORS[regressor.name].takes:
+        fitting = [name for name, other in REGRESSORS.built_in.items() if other.takes == part.gives]
+        raise ValueError(f"features={features.name} needs regressor={_one_of(fitting)}")
+    features.require_fit(motion, window)
+    if motion == "flow" and not part.stabilised:
+        fitting = [name for name, other in FEATURES.built_in.items() if other.stabilised]
+        raise ValueError(f"motion=flow stabilises a volume of pixels, so it needs features={_one_of(fitting)}")
+
+
+def _one_of(names: list[str]) -> str:
+    return " or ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

@@ -53,7 +53,8 @@ def save_pictures(folder, pictures, pattern):
 
 def h36m_pixels(seen):
     fx, fy, cx, cy, k1, k2, k3, p1, p2 = H36M_LENS
-    x, y = seen[..., 0] / seen[..., 2], seen[..., 1] / seen[..., 2]
+    x = seen[..., 0] / seen[..., 2]
+    y = seen[..., 1] / seen[..., 2]
     r = x * x + y * y
     g = 1 + k1 * r + k2 * r**2 + k3 * r**3 + p1 * y + p2 * x
     return np.stack([fx * (g * x + p2 * r) + cx, fy * (g * y + p1 * r) + cy], axis=-1)
@@ -88,22 +89,23 @@ def write_h36m(root):
         (9, "Greeting", 0),
         (11, "Directions", 0),
     ]:
-        folder, name, points = root / f"S{subject}", H36M_CAMERAS[camera], walk(14, subject + len(stem))
+        folder = root / f"S{subject}"
+        name = H36M_CAMERAS[camera]
+        points = walk(14, subject + len(stem))
         a, b, c = places[camera, subject - 1, :3]
         rotation = (
             Rotation.from_rotvec([a, 0, 0]) * Rotation.from_rotvec([0, b, 0]) * Rotation.from_rotvec([0, 0, c])
         ).as_matrix()
-        world, centre = ordered(points, order), places[camera, subject - 1, 3:]
+        world = ordered(points, order)
+        centre = places[camera, subject - 1, 3:]
         stored = world + ([200, 0, 0] if stem == "Greeting" else 0)
         write_cdf(folder / f"MyPoseFeatures/D3_Positions/{stem}.cdf", stored)
         write_cdf(
             folder / f"MyPoseFeatures/D2_Positions/{stem}.{name}.cdf", h36m_pixels((stored - centre) @ rotation.T)
         )
         (folder / "Videos").mkdir(exist_ok=True)
-        video, pictures = (
-            folder / f"Videos/{stem}.{name}.mp4",
-            dots(h36m_pixels((world - centre) @ rotation.T), (1000, 1002)),
-        )
+        video = folder / f"Videos/{stem}.{name}.mp4"
+        pictures = dots(h36m_pixels((world - centre) @ rotation.T), (1000, 1002))
         if subject == 11:
             video.write_text("corrupt, as it is in the download")
         else:
@@ -168,7 +170,8 @@ def write_kth(root):
     """Returns the true 2D joints of camera 1, from 0, and the poses in its axes, by name."""
     order = "right_ankle right_knee right_hip left_hip left_knee left_ankle right_wrist right_elbow right_shoulder"
     order += " left_shoulder left_elbow left_wrist neck head_top"
-    folder, points = root / "player2sequence1/Sequence 1", walk(40, 0)
+    folder = root / "player2sequence1/Sequence 1"
+    points = walk(40, 0)
     poses = ordered(points, order) / 1700
     poses -= poses.mean(1, keepdims=True)
     axes = LOOKING_ALONG_Y @ Rotation.from_rotvec(np.linspace(0, 0.5, 40)[:, None] * [0, 0, 1]).as_matrix()
@@ -191,7 +194,8 @@ def write_3dhp(root):
     train += " right_wrist - left_hip left_knee left_ankle - - right_hip right_knee right_ankle - -"
     test = "head_top neck right_shoulder right_elbow right_wrist left_shoulder left_elbow left_wrist right_hip"
     test += " right_knee right_ankle left_hip left_knee left_ankle pelvis spine head"
-    place, truth = np.array([0, 900, 3500]), []
+    place = np.array([0, 900, 3500])
+    truth = []
 
     def filmed(points, order, distortion=0.0):
         truth.append(ours(points) @ LOOKING_ALONG_Y.T + place)
@@ -199,7 +203,8 @@ def write_3dhp(root):
         plane = seen[..., :2] / seen[..., 2:]
         return seen, 187 * plane * (1 + distortion * (plane**2).sum(-1, keepdims=True)) + [128, 131]
 
-    folder, (seen, pixels) = root / "S1/Seq1", filmed(walk(24, 1), train)
+    folder = root / "S1/Seq1"
+    seen, pixels = filmed(walk(24, 1), train)
     (folder / "imageSequence").mkdir(parents=True)
     encode(folder / "imageSequence/video_2.avi", dots(pixels[:20], (256, 256)), "mpeg4", rate=25)  # it ends early
     cells = {name: np.empty((14, 1), object) for name in ("annot2", "annot3", "univ_annot3")}
@@ -220,7 +225,8 @@ def write_3dhp(root):
         ]
     (folder / "camera.calibration").write_text("\n".join(lines))
 
-    folder, (seen, pixels) = root / "mpi_inf_3dhp_test_set/mpi_inf_3dhp_test_set/TS5", filmed(walk(12, 2), test, -0.28)
+    folder = root / "mpi_inf_3dhp_test_set/mpi_inf_3dhp_test_set/TS5"
+    seen, pixels = filmed(walk(12, 2), test, -0.28)
     save_pictures(folder / "imageSequence", dots(pixels, (256, 256)), "img_{:06d}.jpg")
     with h5py.File(folder / "annot_data.mat", "w", userblock_size=512) as file:
         file.update(annot2=pixels[:, None], annot3=seen[:, None], valid_frame=(np.arange(12) % 2)[:, None])

@@ -9,11 +9,18 @@ from pathlib import Path
 import av
 import ezc3d
 import numpy as np
+import torch
 from hydra import compose, initialize_config_dir
 from omegaconf import OmegaConf
 
 from rstv_lightning.cli.hydra_apps import CONF
 from rstv_lightning.config import TrainConfig, validate
+from rstv_lightning.datasets.label_boxes import LabelBoxes
+from rstv_lightning.io.cache.entries import Cache
+from rstv_lightning.io.predictions import Prediction
+from rstv_lightning.tracking.person import Person
+from rstv_lightning.training.context import Context
+from rstv_lightning.training.new_model import new_model
 
 REPOSITORY = Path(__file__).parents[1]
 STORED = REPOSITORY / "tests" / "stored" / "v1"
@@ -43,6 +50,24 @@ def train_here(out, *overrides):
     out.mkdir(parents=True, exist_ok=True)
     train(train_config("logger=csv", "trainer.enable_progress_bar=false", *overrides), out)
     return figures(out)
+
+
+def context_for(dataset, out, *overrides, earlier=None):
+    """What a stage is given, around a new model."""
+    config = train_config("trainer.accelerator=cpu", "trainer.enable_progress_bar=false", *overrides)
+    boxes = LabelBoxes.fit(dataset.skeleton, dataset.split("train"))
+    model = new_model(config, dataset, boxes, earlier)
+    return Context(model, config, dataset, boxes, Cache(out / "cache"), None, torch.device("cpu"), earlier, out)
+
+
+def tracks_of(model, *boxes):
+    """One person for each rough box, each in a video of their own."""
+    return model.tracks(model.predictor(), [Person(box, video) for video, box in enumerate(boxes)])
+
+
+def posed(model, observations, camera):
+    """One person's prediction."""
+    return Prediction.joined(map(model.assembly(camera), model.pipeline(model.predictor()).poses(observations)))
 
 
 def figures(run):
@@ -85,7 +110,8 @@ def encode(path, images, codec="libx264", pixels="yuv420p", times=None, rate=50,
             stream.set_display_rotation(turn)
         for number, image in enumerate(images):
             frame = av.VideoFrame.from_ndarray(image.copy(), format="rgb24")
-            frame.pts, frame.time_base = number if times is None else round(times[number] / clock), clock
+            frame.pts = number if times is None else round(times[number] / clock)
+            frame.time_base = clock
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return path

@@ -5,7 +5,7 @@ from argparse import Namespace
 from rstv_lightning.io.cache.folder import bytes_by_kind, cache_folder, clear
 
 
-def run(arguments: Namespace) -> None:
+def main(arguments: Namespace) -> None:
     root = cache_folder(arguments.dir)
     sizes = bytes_by_kind(root)
     print(f"{root} holds {sum(sizes.values()) / 1e6:,.1f} MB")

@@ -12,17 +12,16 @@ from rstv_lightning.io.units import millimetres_per
 POOR = 0.01  # a median residual above this share of the picture's longer side is no fit
 
 
-def run(arguments: Namespace) -> None:
+def main(arguments: Namespace) -> None:
     if arguments.out.exists():
         raise InputError(f"{arguments.out} already exists; choose another --out, or remove it")
     millimetres_per(arguments.units, "--units")
-    recording, video = (
-        read_poses(arguments.poses, arguments.pose_units),
-        scan_video(arguments.video, arguments.fps, None),
-    )
+    recording = read_poses(arguments.poses, arguments.pose_units)
+    video = scan_video(arguments.video, arguments.fps, None)
     clicks = read_clicks(arguments.points, recording, video)
     camera, offset, residuals, rival = calibrate(clicks, recording, video)
-    median, used = float(residuals.nanmedian()), int(residuals.isfinite().sum())
+    median = float(residuals.nanmedian())
+    used = int(residuals.isfinite().sum())
     if median > POOR * max(video.size):
         raise InputError(
             f"no camera fits {arguments.points}: the median residual is {median:.1f} pixels. Check that the poses are "

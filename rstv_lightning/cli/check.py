@@ -15,7 +15,7 @@ from rstv_lightning.reports.tables import Rows, aligned
 MOST_CLIPS = 48  # that are drawn: those with problems first, then a spread of the rest
 
 
-def run(arguments: Namespace) -> None:
+def main(arguments: Namespace) -> None:
     out = arguments.out or Path(f"outputs/{datetime.now():%Y-%m-%d/%H-%M-%S.%f}")
     require_unused(out, "--out")
     dataset, problems = survey(arguments.layout, arguments.dataset, {}, Cache(None))

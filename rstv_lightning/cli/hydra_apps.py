@@ -9,7 +9,10 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import hydra
+from hydra.core.config_search_path import ConfigSearchPath
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.plugins import Plugins
+from hydra.plugins.search_path_plugin import SearchPathPlugin
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
@@ -20,15 +23,26 @@ from rstv_lightning.config import EvaluateConfig, TrainConfig, read_run_config, 
 from rstv_lightning.errors import InputError, exit_on_sigterm, short_errors
 from rstv_lightning.io.model_folder import read_spec
 from rstv_lightning.io.run_folder import CHECKPOINTS, METRICS, RUN_CONFIG
+from rstv_lightning.registry import DATASETS, FEATURES, REGRESSORS
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries conf/ inside the package; a clone keeps it at the top.
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
 
 
-def run(command: str) -> None:
+class AddedConfigs(SearchPathPlugin):
+    """Lets Hydra find the configs of parts that other packages add."""
+
+    def manipulate_search_path(self, search_path: ConfigSearchPath) -> None:
+        folders = [folder for registry in (DATASETS, FEATURES, REGRESSORS) for folder in registry.config_folders()]
+        for folder in dict.fromkeys(folders):
+            search_path.append(provider=folder.parent.name, path=f"file://{folder}")
+
+
+def main(command: str) -> None:
     """With the overrides in `sys.argv`."""
     exit_on_sigterm()
+    Plugins.instance().register(AddedConfigs)
     sys.argv[1:] = sorted(sys.argv[1:], key=lambda word: word not in ("-m", "--multirun"))  # Hydra refuses it midway
     with short_errors(), TemporaryDirectory() as scratch:
         resumed = [word for word in sys.argv[1:] if word.startswith("resume=") and word != "resume=null"]
@@ -70,7 +84,8 @@ def _resume_run(folder: Path, others: list[str]) -> int:
 def _job(command: str, settings: DictConfig) -> float:
     """The validation error, for a sweeper that optimises. In a sweep, a failed job must not stop the others."""
     hydra_config = HydraConfig.get()
-    out, sweep = Path(hydra_config.runtime.output_dir), None
+    out = Path(hydra_config.runtime.output_dir)
+    sweep = None
     if hydra_config.mode == RunMode.MULTIRUN:
         sweep = Path(hydra_config.sweep.dir).absolute()
     try:
@@ -90,7 +105,8 @@ def _job(command: str, settings: DictConfig) -> float:
 
 def _start(command: str, settings: DictConfig, out: Path, sweep: Path | None) -> int:
     """A job of a sweep that is resumed or requeued carries on from what its folder holds."""
-    (rank, together), hydra_config = outside_ranks(), HydraConfig.get()
+    rank, together = outside_ranks()
+    hydra_config = HydraConfig.get()
     number = str(hydra_config.job.num) if sweep else ""
     if sweep and rank == 0:
         sweeps.enrol(out, number, [*hydra_config.overrides.task])
@@ -116,7 +132,8 @@ def _start(command: str, settings: DictConfig, out: Path, sweep: Path | None) ->
 
 def _shaped_like(model: Path) -> DictConfig:
     """The job's settings again, with an earlier model's architecture as the defaults."""
-    spec, own = read_spec(model)[0], [*HydraConfig.get().overrides.task]
+    spec = read_spec(model)[0]
+    own = [*HydraConfig.get().overrides.task]
     parts = {group: part for group in ("motion", "features", "regressor") if (part := getattr(spec, group))}
     overrides = [f"{group}={part.name}" for group, part in parts.items()]
     chosen = hydra.compose("config", overrides + own)

@@ -11,7 +11,6 @@ from typing import Any
 from rstv_lightning.errors import short_errors
 
 FORMATS = ("npz", "csv", "trc", "bvh", "mp4")
-LAYOUTS = ("folder", "h36m", "humaneva1", "humaneva2", "kth_football", "mpi_inf_3dhp")
 
 
 def _box(text: str) -> list[float]:
@@ -49,7 +48,7 @@ def _add_predict(commands: Any) -> None:
 def _add_check(commands: Any) -> None:
     add = commands.add_parser("check", help="list a dataset's problems, and draw its labels").add_argument
     add("dataset", type=Path)
-    add("--layout", choices=LAYOUTS, default="folder")
+    add("--layout", default="folder", help="a value of rstv train's data=, such as h36m; default: %(default)s")
     add("--out", type=Path, metavar="DIR", help="for the pictures; default: outputs/DATE/TIME")
 
 
@@ -93,9 +92,9 @@ def imported(name: str) -> ModuleType:
 
 def main() -> None:
     if sys.argv[1:2] in (["train"], ["evaluate"]):
-        from rstv_lightning.cli.hydra_apps import run
+        from rstv_lightning.cli import hydra_apps
 
-        return run(sys.argv.pop(1))
+        return hydra_apps.main(sys.argv.pop(1))
     words = sys.argv[1:]
     # argparse would take a value such as -5,0,80,200 or -y for another option.
     for option in ("--box", "--up"):
@@ -104,4 +103,4 @@ def main() -> None:
             words[at : at + 2] = [f"{option}={words[at + 1]}"]
     arguments = _parser().parse_args(words)
     with short_errors():
-        imported(f"{__package__}.{arguments.command}").run(arguments)
+        imported(f"{__package__}.{arguments.command}").main(arguments)

@@ -7,7 +7,8 @@ from itertools import chain
 from pathlib import Path
 
 from rstv_lightning.errors import DamagedVideoWarning, InputError
-from rstv_lightning.export.tables import World, write_csv, write_trc
+from rstv_lightning.export.tables import write_csv, write_trc
+from rstv_lightning.export.world import World
 from rstv_lightning.inference.assembly import size_for
 from rstv_lightning.inference.estimator import PoseEstimator
 from rstv_lightning.io.calibration import read_camera
@@ -18,11 +19,11 @@ from rstv_lightning.io.video import read_frames
 from rstv_lightning.reports.overlay import write_overlay
 
 
-def run(arguments: Namespace) -> None:
+def main(arguments: Namespace) -> None:
     refuse_inside_dataset(arguments.out, "--out")
     model = PoseEstimator.load(arguments.model, arguments.device, lean=True)
     # What is wrong for every video is said once.
-    model.follow(None, arguments.detector)
+    model.detector(arguments.detector)
     size_for(model.spec, arguments.height)
     axis_vector(arguments.up or "z", "--up")
     if arguments.calibration:
@@ -48,7 +49,8 @@ def _stems(videos: list[Path]) -> dict[Path, str]:
     own = {video: video.resolve().name if video.is_dir() else video.stem for video in videos}
     stems: dict[Path, str] = {}
     for video, stem in own.items():
-        taken, number = {name.casefold() for name in stems.values()}, 1
+        taken = {name.casefold() for name in stems.values()}
+        number = 1
         while stem.casefold() in taken or (number > 1 and stem.casefold() in map(str.casefold, own.values())):
             number += 1
             stem = f"{own[video]}-{number}"
@@ -60,7 +62,8 @@ def _predict(model: PoseEstimator, video: Path, stem: str, arguments: Namespace)
     files = {kind: arguments.out / f"{stem}.{kind}" for kind in arguments.format}
     for path in filter(Path.exists, files.values()):
         raise InputError(f"{path} already exists; choose another --out, or remove it")
-    lens, fps = (arguments.calibration, arguments.camera), arguments.fps or model.spec.frame_rate
+    lens = (arguments.calibration, arguments.camera)
+    fps = arguments.fps or model.spec.frame_rate
     options = {name: getattr(arguments, name) for name in ("height", "units", "up", "detector", "fps")}
     with warnings.catch_warnings(record=True) as notices:
         warnings.simplefilter("always", DamagedVideoWarning)
@@ -87,21 +90,26 @@ def _predict(model: PoseEstimator, video: Path, stem: str, arguments: Namespace)
         written += _write_bvh_files(files["bvh"], prediction, model, world)
     if "mp4" in files:
         write_overlay(files["mp4"], chain([first], frames), prediction, model.skeleton, world)
-    found, count = prediction.tracked.sum(), len(prediction.tracked)
+    found = prediction.tracked.sum()
+    count = len(prediction.tracked)
     lost = "" if found == count else f" (the person was lost, or absent, in the other {count - found})"
     print(f"{video}: tracked {found} of {count} frames{lost}; wrote {', '.join(map(str, written)) or 'nothing'}")
 
 
 def _write_bvh_files(path: Path, prediction: Prediction, model: PoseEstimator, world: World) -> list[Path]:
-    """BVH cannot hold a gap, so each unbroken run is a file, and the longest has the plain name."""
+    """BVH cannot hold a gap, so each tracklet is a file, and the longest has the plain name."""
     from rstv_lightning.export.bvh import write_bvh  # SciPy is slow to import
 
-    runs = sorted(prediction.runs(), key=lambda run: run.start - run.stop)
-    paths = [path.with_suffix(f".frames-{run.start}-{run.stop - 1}.bvh") if i else path for i, run in enumerate(runs)]
+    tracklets = sorted(prediction.tracklets(), key=lambda rows: rows.stop - rows.start, reverse=True)
+    paths = [
+        path.with_suffix(f".frames-{rows.start}-{rows.stop - 1}.bvh") if place else path
+        for place, rows in enumerate(tracklets)
+    ]
     for taken in filter(Path.exists, paths):
         raise InputError(f"{taken} already exists; choose another --out, or remove it")
-    for target, rows in zip(paths, map(prediction.at, runs), strict=True):
-        write_bvh(target, world.joints_y_up(rows), rows.time, model.skeleton, model.spec.frame_rate)
-    if runs and not prediction.tracked.all():
-        print(f"{path} holds frames {runs[0].start} to {runs[0].stop - 1}, the longest stretch that was tracked")
+    for target, part in zip(paths, map(prediction.at, tracklets), strict=True):
+        write_bvh(target, world.joints_y_up(part), part.time, model.skeleton, model.spec.frame_rate)
+    if tracklets and not prediction.tracked.all():
+        longest = tracklets[0]
+        print(f"{path} holds frames {longest.start} to {longest.stop - 1}, the longest stretch that was tracked")
     return paths

@@ -52,7 +52,8 @@ class RunFolders(Callback):
         if outside_ranks()[0]:
             return
         folder = Path(str(config.hydra.sweep.dir)).absolute()
-        keys, jobs = json.loads((folder / ORDER).read_text(encoding="utf-8"))["keys"], {}
+        keys = json.loads((folder / ORDER).read_text(encoding="utf-8"))["keys"]
+        jobs = {}
         for path in folder.rglob(MEMBER):
             number, overrides = json.loads(path.read_text(encoding="utf-8"))
             values = {key.lstrip("+"): value for key, _, value in (word.partition("=") for word in overrides)}

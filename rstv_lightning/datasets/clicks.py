@@ -10,6 +10,7 @@ from torch import Tensor
 from rstv_lightning.datasets.scans import VideoFacts
 from rstv_lightning.errors import InputError
 from rstv_lightning.geometry.resection import FEWEST_POINTS, Resection, resect
+from rstv_lightning.geometry.timeline import interpolate_within
 from rstv_lightning.io.poses import Recording
 from rstv_lightning.io.tables import read_table
 
@@ -27,7 +28,8 @@ def read_clicks(path: Path, recording: Recording, video: VideoFacts) -> Clicks:
     table = read_table(path, "list of points", ("frame", "joint", "u", "v"))
     table.require_no_spare_cells()
     values = table.numbers(table.rows, {table.column(name): name for name in ("frame", "u", "v")})
-    points, (width, height) = [], video.size
+    points = []
+    width, height = video.size
     for (line, cells), (frame, u, v) in zip(table.rows.items(), values.tolist(), strict=True):
         name = "".join(cells[table.column("joint") :][:1])
         if len(matches := recording.named(name)) != 1:
@@ -52,15 +54,13 @@ def calibrate(clicks: Clicks, recording: Recording, video: VideoFacts) -> Resect
     times = video.times[clicks.frames]
     if len(clock) < 2:
         raise InputError("the pose file has a single row; calibrating needs a recording of movement")
-    longest_step = 1.75 * clock.diff().median()
+    clicked, which = clicks.points.unique(return_inverse=True)
+    paths = recording.points[:, clicked]
 
     def points_at(offset: float) -> Float[Tensor, "N 3"]:
         """Smooth in the offset, as a fit needs, and a little forgiving at the ends."""
-        before = (torch.searchsorted(clock, times + offset) - 1).clamp(0, len(clock) - 2)
-        step = clock[before + 1] - clock[before]
-        share = (times + offset - clock[before]) / step
-        share = share.where((share > -1) & (share < 2) & (step <= longest_step), torch.nan)
-        return recording.points[before, clicks.points].lerp(recording.points[before + 1, clicks.points], share[:, None])
+        return interpolate_within(paths, clock, times + offset, snap=0, margin=1)[torch.arange(len(times)), which]
 
-    first, last = float(clock[0] - times.max()), float(clock[-1] - times.min())
+    first = float(clock[0] - times.max())
+    last = float(clock[-1] - times.min())
     return resect(points_at, clicks.pixels, video.size, torch.arange(first, last + STEP, STEP, dtype=torch.float64))

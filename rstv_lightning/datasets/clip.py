@@ -41,7 +41,7 @@ class Clip:
         return islice(read_frames(self.video, self.fps), self.start, self.start + len(self))
 
     def identity(self) -> Any:
-        """All that `frames` depends on, for a cache key."""
+        """The data that `frames` depends on, for a cache key."""
         return self.video, self.fps, self.start, len(self)
 
     def video_bytes(self) -> int:
@@ -65,6 +65,7 @@ class Dataset:
     up: str = "z"  # the calibration's signed up axis
     metric: bool = True  # False where the labels' unit is unknown, and lengths are only about mm
     pck_joints: tuple[str, ...] | None = None  # where a benchmark scores PCK and AUC on only some
+    training_advice: str = "check the splits and the filters"  # for when there is nothing to train on
 
     def split(self, name: str) -> list[Clip]:
         return [clip for clip in self.clips if clip.split == name]

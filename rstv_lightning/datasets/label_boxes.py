@@ -19,7 +19,9 @@ class LabelBoxes:
     """Boxes whose side follows each body's sum of bone lengths. `span` is the side for `bone_lengths`; both are mm."""
 
     def __init__(self, skeleton: Skeleton, bone_lengths: Sequence[float], span: float) -> None:
-        self.skeleton, self.bone_lengths, self.span = skeleton, torch.tensor(bone_lengths), span
+        self.skeleton = skeleton
+        self.bone_lengths = torch.tensor(bone_lengths)
+        self.span = span
 
     @classmethod
     def fit(cls, skeleton: Skeleton, clips: Sequence[Clip]) -> "LabelBoxes":

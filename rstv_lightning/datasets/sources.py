@@ -1,38 +1,25 @@
 """From the `data` settings to checked clips."""
 
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
-from shutil import rmtree
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import torch
 
-from rstv_lightning.config import Data, FolderData, SyntheticData
+from rstv_lightning.config import Data, FolderData
 from rstv_lightning.datasets.checks.clips import check_clip, check_dataset
 from rstv_lightning.datasets.clip import Clip, Dataset
 from rstv_lightning.datasets.scans import VideoFacts, scan_video
-from rstv_lightning.datasets.synthetic import write_synthetic
 from rstv_lightning.datasets.takes import Filters, Listing, Problems, Take
 from rstv_lightning.errors import InputError
-from rstv_lightning.io.cache.entries import Cache, fingerprint
-from rstv_lightning.io.files import written_whole
+from rstv_lightning.io.cache.entries import Cache
 from rstv_lightning.io.units import up_to_y
+from rstv_lightning.registry import DATASETS, resolve
 from rstv_lightning.runtime.ranks import on_first_rank, rank, shared_map
 
 VALIDATION_SHARE = 0.1
-
-# Each layout's module and function. They are imported when used, since some need large libraries.
-READERS = {
-    "folder": ("folder.reader", "list_folder"),
-    "h36m": ("published.h36m", "list_h36m"),
-    "humaneva1": ("published.humaneva", "list_humaneva1"),
-    "humaneva2": ("published.humaneva", "list_humaneva2"),
-    "kth_football": ("published.kth_football", "list_kth_football"),
-    "mpi_inf_3dhp": ("published.mpi_inf_3dhp", "list_mpi_inf_3dhp"),
-}
 
 
 class Survey(NamedTuple):
@@ -41,16 +28,25 @@ class Survey(NamedTuple):
 
 
 def survey(
-    layout: str, root: Path, filters: Filters, cache: Cache | None, ignore: Collection[str] = (), thorough: bool = True
+    layout: str,
+    root: Path,
+    filters: Filters,
+    cache: Cache | None,
+    ignore: Collection[str] = (),
+    thorough: bool = True,
+    settings: Mapping[str, Any] | None = None,
 ) -> Survey:
-    """Read and check a dataset. Unless `thorough`, faults in its small files are raised before videos are decoded."""
+    """Read and check a dataset. Unless `thorough`, faults in its small files are raised before videos are decoded.
+
+    `settings` are the reader's own.
+    """
+    part = DATASETS[layout]
     if not root.is_dir():
         raise InputError(f"data.root: {root} is not a folder; name the one that holds the dataset")
-    module, function = READERS[layout]
-    reader: Callable[[Path, Filters, Problems], Listing] = getattr(import_module(f"{__package__}.{module}"), function)
-    problems, listing = Problems(published=layout != "folder"), None
+    problems = Problems(published=part.published)
+    listing: Listing | None = None
     with problems.noted():
-        listing = reader(root, filters, problems)
+        listing = resolve(part.reader)(root, filters, problems, **settings or {})
     if listing is None:
         raise InputError("\n".join(problems.errors))
     for path in dict.fromkeys(take.video for take in listing.takes if not take.video.exists()):
@@ -66,7 +62,8 @@ def survey(
 
     takes = [take for take in listing.takes if take.video.exists()]
     videos = list(dict.fromkeys((take.video, take.fps) for take in takes))
-    facts, made = dict(zip(videos, shared_map(scan, videos, "Checking videos"), strict=True)), []
+    facts = dict(zip(videos, shared_map(scan, videos, "Checking videos"), strict=True))
+    made = []
     for take in takes:
         with problems.noted():
             if isinstance(video := facts[take.video, take.fps], InputError):
@@ -93,42 +90,45 @@ def read_dataset(
     layout: str = "folder",
     cache: Cache | None = None,
     ignore: Collection[str] = (),
+    settings: Mapping[str, Any] | None = None,
 ) -> Dataset:
     """Every selected clip, or an `InputError` that lists what is wrong."""
-    dataset, problems = survey(layout, root, filters or {}, cache, ignore, thorough=False)
+    dataset, problems = survey(layout, root, filters or {}, cache, ignore, thorough=False, settings=settings)
     problems.require_none()
     for warning in problems.warnings[:10] if rank() == 0 else ():
         print(f"warning: {warning}", file=sys.stderr)
     return dataset
 
 
-def load_dataset(data: FolderData | SyntheticData, cache: Cache) -> Dataset:
+def load_dataset(data: Data, cache: Cache) -> Dataset:
     """With validation clips, cut from the training clips if the dataset has none."""
     filters = {"subject": data.subjects, "action": data.actions, "camera": data.cameras}
-    if isinstance(data, FolderData):
-        dataset = read_dataset(data.root, filters, data.name, cache, data.ignore)
+    if generator := DATASETS[data.name].generator:
+        dataset = read_dataset(on_first_rank(lambda: resolve(generator)(data, cache)), filters, data.name, cache)
     else:
-        dataset = read_dataset(on_first_rank(lambda: _synthetic_folder(data, cache)), filters, cache=cache)
+        folder = cast(FolderData, data)
+        settings = folder.model_dump(exclude=set(FolderData.model_fields))
+        dataset = read_dataset(folder.root, filters, data.name, cache, folder.ignore, settings)
     if dataset.split("val"):
         return dataset
     return replace(dataset, clips=[part for clip in dataset.clips for part in _hold_out(clip, dataset.skeleton.root)])
 
 
-def load_training_data(
-    data: FolderData | SyntheticData, test_data: FolderData | SyntheticData | None, cache: Cache
-) -> Dataset:
+def load_training_data(data: Data, test_data: Data | None, cache: Cache) -> Dataset:
     """With `test_data`, its test clips replace those of `data`, and only the joints that both have are kept."""
     dataset = load_dataset(data, cache)
     if test_data is not None:
-        other, root = load_dataset(test_data, cache), dataset.skeleton.names[dataset.skeleton.root]
+        other = load_dataset(test_data, cache)
+        root = dataset.skeleton.names[dataset.skeleton.root]
         if other.skeleton.names[other.skeleton.root] != root or not other.split("test"):
             raise InputError(f"test_data needs test clips, and the root joint of data, '{root}'")
         skeleton = dataset.skeleton.restricted(set(dataset.skeleton.names) & set(other.skeleton.names))
-        dataset, other = dataset.with_skeleton(skeleton), other.with_skeleton(skeleton)
+        dataset = dataset.with_skeleton(skeleton)
+        other = other.with_skeleton(skeleton)
         clips = [*dataset.split("train"), *dataset.split("val"), *_turned_up(other, dataset.up).split("test")]
         dataset = replace(dataset, clips=clips, metric=dataset.metric and other.metric, pck_joints=other.pck_joints)
     if not dataset.split("train") or not (dataset.split("test") or dataset.split("val")):
-        advice = "train with experiment=humaneva2" if data.name == "humaneva2" else "check the splits and the filters"
+        advice = dataset.training_advice
         raise InputError(f"the data needs train clips, and test or val clips; {advice}")
     return dataset
 
@@ -141,17 +141,6 @@ def _turned_up(dataset: Dataset, up: str) -> Dataset:
         for c in dataset.clips
     ]
     return replace(dataset, clips=clips, up=up)
-
-
-def _synthetic_folder(data: SyntheticData, cache: Cache) -> Path:
-    settings = data.model_dump(exclude={"name", *Data.model_fields})
-    root = cache.root / "synthetic" / fingerprint(settings)
-    with cache.lock("synthetic", root.name):
-        if not (root / "clips.csv").exists():
-            rmtree(root, ignore_errors=True)
-            with written_whole(root) as partial:
-                write_synthetic(partial, **settings)
-    return root
 
 
 def _hold_out(clip: Clip, root: int) -> list[Clip]:

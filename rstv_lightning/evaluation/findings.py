@@ -9,8 +9,9 @@ from PIL import Image as Pillow
 from rstv_lightning.datasets.clip import Clip
 from rstv_lightning.evaluation.protocol import Evaluation, Scoring
 from rstv_lightning.evaluation.scores import Outcome
-from rstv_lightning.export.tables import World
+from rstv_lightning.export.world import World
 from rstv_lightning.features.hog3d import HOG3D
+from rstv_lightning.geometry.boxes import from_rectangles
 from rstv_lightning.geometry.skeleton import Skeleton
 from rstv_lightning.io.predictions import Prediction
 from rstv_lightning.io.run_folder import OVERLAY
@@ -25,12 +26,14 @@ from rstv_lightning.runtime.parallel import parallel_map
 STILLS = 3  # of the best frames and of the worst, each from another clip
 TYPICAL_FRAMES = 100
 CURVE_POINTS = 300
-HEAT_FRAMES, HEAT_SIZE = 24, 128
+HEAT_FRAMES = 24
+HEAT_SIZE = 128
 
 
 def find(scoring: Scoring, evaluation: Evaluation, out: Path) -> Findings:
     """Also writes the typical clip's overlay video. The evaluation's predictions must be in `out`."""
-    clips, skeleton = scoring.dataset.split(evaluation.metrics["protocol"]["split"]), scoring.model.skeleton
+    clips = scoring.dataset.split(evaluation.metrics["protocol"]["split"])
+    skeleton = scoring.model.skeleton
     scored = [_Scored(clip, outcome, out) for clip, outcome in zip(clips, evaluation.outcomes, strict=True)]
     labelled = [one for one in scored if one.errors.isfinite().any()]
     best = sorted(labelled, key=lambda one: float(one.errors.nan_to_num(torch.inf).min()))[:STILLS]
@@ -42,7 +45,8 @@ def find(scoring: Scoring, evaluation: Evaluation, out: Path) -> Findings:
     typical = (
         sorted(labelled, key=lambda one: float(one.errors.nanmean()))[len(labelled) // 2] if labelled else scored[0]
     )
-    shown, world = typical.prediction().at(slice(TYPICAL_FRAMES)), World(typical.clip.camera, scoring.dataset.up, True)
+    shown = typical.prediction().at(slice(TYPICAL_FRAMES))
+    world = World(typical.clip.camera, scoring.dataset.up, True)
     write_overlay(out / OVERLAY, typical.clip.frames(), shown, skeleton, world)
     upright = up_to_y(world.up) @ world.camera.rotation.numpy().T
     poses = (rows[: len(shown.time)] @ upright.T for rows in (shown.joints, typical.truth.numpy()))
@@ -57,8 +61,11 @@ class _Scored:
 
     def __init__(self, clip: Clip, outcome: Outcome, out: Path) -> None:
         first = outcome.record["start"] - clip.start
-        self.clip, self.file = clip.part(first, len(clip)), out / outcome.record["predictions"]
-        self.errors, self.truth, self.found = outcome.errors()[first:], outcome.truth[first:], outcome.boxes[0]
+        self.clip = clip.part(first, len(clip))
+        self.file = out / outcome.record["predictions"]
+        self.errors = outcome.errors()[first:]
+        self.truth = outcome.truth[first:]
+        self.found = outcome.boxes[0]
         self.name = " ".join(
             filter(None, (clip.subject, clip.video.name, f"from frame {clip.start}" * bool(clip.start)))
         )
@@ -71,7 +78,9 @@ class _Scored:
         return Curve(self.name, self.clip.times[::stride].numpy(), self.errors[::stride].numpy())
 
     def still(self, row: int, skeleton: Skeleton, up: str) -> Still:
-        frame, pose, camera = next(self.clip.part(row, row + 1).frames()), self.prediction().at(row), self.clip.camera
+        frame = next(self.clip.part(row, row + 1).frames())
+        pose = self.prediction().at(row)
+        camera = self.clip.camera
         pixels = camera.project(torch.from_numpy(pose.root + pose.joints))
         picture = close_up(frame, skeleton, camera.project(self.clip.joints[row]), pixels)
         upright = up_to_y("z").T @ up_to_y(up) @ camera.rotation.numpy().T
@@ -91,11 +100,13 @@ class _Scored:
         prediction = self.prediction()
         if not prediction.tracked.any():
             return {}
-        run = max(prediction.runs(), key=lambda run: run.stop - run.start)
-        first = max(run.start, min((run.start + run.stop - HEAT_FRAMES) // 2, run.start + 200))
-        end = min(first + HEAT_FRAMES, run.stop)
-        boxes = [(left + side / 2, top + side / 2, side) for left, top, side, _ in prediction.boxes[first:end].tolist()]
-        frames, hog, maps = list(self.clip.part(first, end).frames()), HOG3D(HEAT_SIZE, colour=True), {}
+        longest = max(prediction.tracklets(), key=lambda rows: rows.stop - rows.start)
+        first = max(longest.start, min((longest.start + longest.stop - HEAT_FRAMES) // 2, longest.start + 200))
+        end = min(first + HEAT_FRAMES, longest.stop)
+        boxes = from_rectangles(torch.from_numpy(prediction.boxes[first:end])).tolist()
+        frames = list(self.clip.part(first, end).frames())
+        hog = HOG3D(HEAT_SIZE, colour=True)
+        maps = {}
         for title, own in (("Without", [boxes[len(boxes) // 2]] * len(boxes)), ("With", boxes)):
             regions = [next(rectified([pair], HEAT_SIZE, 1.0, aligned=True)) for pair in zip(frames, own, strict=True)]
             crops = sample_crops(Regions.stack([regions[0], *regions, regions[-1]]), HEAT_SIZE)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from rstv_lightning.config import AnyData, EvaluateConfig, Filters, TrainedData, read_run_config
+from rstv_lightning.config import Data, EvaluateConfig, Filters, read_run_config
 from rstv_lightning.datasets.sources import load_dataset
 from rstv_lightning.errors import InputError
 from rstv_lightning.evaluation.protocol import Scoring
@@ -15,8 +15,8 @@ from rstv_lightning.io.run_folder import RUN_CONFIG
 def evaluate(config: EvaluateConfig, out: Path) -> None:
     model = PoseEstimator.load(config.model, config.device)
     if config.motion == "cnn" or config.detector:
-        model.follow(None, config.detector or "scan")  # refuses a model without a tracker, and an unknown detector
-    data = _training_data(config) if isinstance(config.data, TrainedData) else config.data
+        model.detector(config.detector or "scan")  # refuses a model without a tracker, and an unknown detector
+    data = config.data if isinstance(config.data, Data) else _training_data(config)
     dataset = load_dataset(data, Cache(config.cache_dir)).with_skeleton(model.skeleton)
     if not dataset.split(config.split):
         raise InputError(f"the data has no {config.split} clips; check its splits and the filters, or set split")
@@ -26,7 +26,7 @@ def evaluate(config: EvaluateConfig, out: Path) -> None:
     write_metrics(evaluation.metrics, out)
 
 
-def _training_data(config: EvaluateConfig) -> AnyData:
+def _training_data(config: EvaluateConfig) -> Data:
     """The data of the run that the model lies in, under any new filters. A model itself records no paths."""
     for folder in (config.model, config.model.parent):
         if (folder / RUN_CONFIG).is_file():

@@ -57,7 +57,8 @@ class PoseScores(Metric):
 
     def update(self, predicted: metrics.Poses, truth: metrics.Poses) -> None:
         """Add one clip's consecutive frames."""
-        predicted, truth = predicted.double(), truth.double()
+        predicted = predicted.double()
+        truth = truth.double()
         position = metrics.position_error(predicted, truth)
         counted = position.index_fill(1, torch.tensor(self.uncounted, dtype=torch.long), torch.nan)
         errors = (

@@ -9,11 +9,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import torch
 from jaxtyping import Float
-from scipy.interpolate import make_interp_spline
 from scipy.spatial.transform import Rotation
 
 from rstv_lightning.geometry.skeleton import Skeleton
+from rstv_lightning.geometry.timeline import interpolate
 from rstv_lightning.io.files import written_whole
 from rstv_lightning.io.video import frame_rate
 
@@ -30,11 +31,12 @@ def write_bvh(
     skeleton: Skeleton,
     default_rate: float,
 ) -> None:
-    """From one unbroken run of joints in mm, y up. The file is in metres, at the run's own mean rate."""
+    """From one tracklet's joints in mm, y up. The file is in metres, at the tracklet's own mean rate."""
     step = (times[-1] - times[0]) / (len(times) - 1) if len(times) > 1 else 1 / default_rate
     if len(times) > 1 and np.abs(np.diff(times) - step).max() > step / 4:  # BVH has one frame time
         step = 1 / (frame_rate(times) or default_rate)
-        joints = make_interp_spline(times, joints, k=1)(np.arange(times[0], times[-1] + 1e-6, step))
+        even_times = np.arange(times[0], times[-1] + 1e-6, step)
+        joints = interpolate(torch.tensor(joints), torch.tensor(times), torch.tensor(even_times), snap=0).numpy()
     rig = _Rig(joints / 1000, skeleton)
     lines = ["HIERARCHY", *rig.joint(skeleton.root, np.zeros(3), None), "MOTION"]
     lines += [f"Frames: {len(joints)}", f"Frame Time: {step:.9f}"]
@@ -44,7 +46,8 @@ def write_bvh(
 
 class _Rig:
     def __init__(self, joints: Float[np.ndarray, "N J 3"], skeleton: Skeleton) -> None:
-        self.joints, self.skeleton = joints, skeleton
+        self.joints = joints
+        self.skeleton = skeleton
         self.names = ["_".join(name.replace("{", " ").replace("}", " ").split()) for name in skeleton.names]
         self.channels = [joints[:, skeleton.root]]  # filled in the order of the hierarchy
 
@@ -114,7 +117,8 @@ def _swing(start: Vectors, end: Vectors) -> Rotation:
 
 def _steady_swing(rest: np.ndarray, directions: Vectors) -> Rotation:
     """The shortest turn from rest spins as a bone passes the opposite direction, so a fading twist cancels that."""
-    swings, twists = _swing(np.tile(rest, (len(directions), 1)), directions), [0.0]
+    swings = _swing(np.tile(rest, (len(directions), 1)), directions)
+    twists = [0.0]
     if len(directions) > 1:
         slips = (swings[1:].inv() * _swing(directions[:-1], directions[1:]) * swings[:-1]).as_rotvec() @ rest
         for slip in slips.tolist():

@@ -1,6 +1,5 @@
 """Backbones for the learned encoder. Each turns crops into two grids, at 1/8 and 1/16 of their size."""
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,12 +8,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from rstv_lightning.config import SMALL_BACKBONE
 from rstv_lightning.errors import InputError
-from rstv_lightning.io.files import read_text
 from rstv_lightning.nn.folding import folded
 from rstv_lightning.nn.layers import Halving, convolution
 
-SMALL = "small"
+CPU_BATCH = 4  # crops whose grids stay in a core's cache
 STRIDES = (8, 16)
 DROP_PATH = 0.06  # the share of crops for which a block is skipped
 
@@ -52,7 +51,7 @@ class TimmBackbone(nn.Module):
         except Exception as error:  # timm and the hub's client raise many kinds
             raise InputError(
                 f"features.backbone '{name}' cannot be loaded ({str(error).partition(chr(10))[0][:200]}). Name a "
-                f"convolutional timm model such as resnet18.a1_in1k, a folder that holds one, or {SMALL}"
+                f"convolutional timm model such as resnet18.a1_in1k, a folder that holds one, or {SMALL_BACKBONE}"
             ) from None
         self.model = model
 
@@ -93,20 +92,11 @@ class _Fixed(nn.Module):
     def __init__(self, stage: nn.Module) -> None:
         super().__init__()
         self.stage = stage
+        self.quick: list[nn.Module] = []  # its folded copy, in a list so that checkpoints do not hold it
 
     def forward(self, grids: Tensor) -> Tensor:
         if not grids.is_cpu or torch.is_autocast_enabled("cpu"):
             return self.stage(grids)
-        quick = folded(self.stage, lambda stage: stage(grids[:1].clone()))
-        return torch.cat([quick(part) for part in grids.split(4)])
-
-
-def architecture_of(backbone: str) -> str:
-    """What a saved model records of the `features.backbone` setting: no path, and no source of weights."""
-    folder = Path(backbone)
-    if backbone == SMALL or not folder.is_dir():
-        return folder.name.partition(".")[0]
-    try:
-        return str(json.loads(read_text(folder / "config.json", "backbone's config"))["architecture"])
-    except (json.JSONDecodeError, KeyError, TypeError):
-        raise InputError(f"{folder / 'config.json'} names no architecture; use a folder as timm saves it") from None
+        if not self.quick:
+            self.quick.append(folded(self.stage, lambda stage: stage(grids[:1].clone())))
+        return torch.cat([self.quick[0](part) for part in grids.split(CPU_BATCH)])

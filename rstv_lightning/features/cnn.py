@@ -1,21 +1,28 @@
 """A learned encoder in place of the HOG cells: each frame's feature is its own estimate of the pose."""
 
-from typing import Any, NamedTuple
+import warnings
+from copy import deepcopy
+from typing import Any, NamedTuple, Self
 
 import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 from torch.nn.functional import interpolate, pad
 
-from rstv_lightning.features.backbones import SMALL, SmallBackbone, TimmBackbone
+from rstv_lightning.config import SMALL_BACKBONE, EncoderConfig
+from rstv_lightning.features.backbones import CPU_BATCH, SmallBackbone, TimmBackbone
+from rstv_lightning.features.extractor import Extractor
 from rstv_lightning.geometry.skeleton import Skeleton
 from rstv_lightning.motion.crops import unit_square
+from rstv_lightning.nn.folding import folded, trial_input
 from rstv_lightning.nn.graphs import Graph
 from rstv_lightning.nn.layers import Halving, convolution
+from rstv_lightning.runtime.seeds import generator_for
+from rstv_lightning.spec import ModelSpec
 
-IMAGENET_MEAN, IMAGENET_SPREAD = 0.45, 0.225
+IMAGENET_MEAN = 0.45
+IMAGENET_SPREAD = 0.225
 UNIT = 0.1  # crop sides for each unit that the head puts out
-CPU_BATCH = 4  # crops whose grids stay in a core's cache
 
 
 class Estimate(NamedTuple):
@@ -25,23 +32,22 @@ class Estimate(NamedTuple):
     centres: Float[Tensor, "2 cells"]  # x and y of those cells
 
 
-class FramePoses(nn.Module):
+class FramePoses(Extractor):
     """Features that are each frame's joints from the root in crop sides, each with its `log_error`."""
 
-    halo = 0
+    relative_size = True
 
     def __init__(self, skeleton: Skeleton, crop_size: int) -> None:
-        super().__init__()
-        self.skeleton, self.crop_size = skeleton, crop_size
+        super().__init__(crop_size)
+        self.skeleton = skeleton
 
     def encode(self, crops: Float[Tensor, "N 3 S S"]) -> Float[Tensor, "N J 4"]:
         raise NotImplementedError
 
-    def per_frame(self, runs: Float[Tensor, "B N 3 S S"]) -> Float[Tensor, "B N J 4"]:
-        return self.encode(runs.flatten(0, 1)).unflatten(0, runs.shape[:2])
+    def per_frame(self, sequences: Float[Tensor, "B N 3 S S"]) -> Float[Tensor, "B N J 4"]:
+        return self.encode(sequences.flatten(0, 1)).unflatten(0, sequences.shape[:2])
 
     def per_window(self, frames: Float[Tensor, "B T J 4"], both_ways: bool = False) -> Float[Tensor, "B T J 4"]:
-        """With `both_ways`, B more rows follow, for the mirrored windows."""
         return torch.cat([frames, self.mirrored(frames)]) if both_ways else frames
 
     def mirrored(self, frames: Float[Tensor, "*N J 4"]) -> Float[Tensor, "*N J 4"]:
@@ -60,13 +66,21 @@ class Encoder(FramePoses):
         super().__init__(skeleton, crop_size)
         self.both_ways = both_ways and bool(skeleton.mirror)
         self.backbone: SmallBackbone | TimmBackbone
-        self.backbone = SmallBackbone() if backbone == SMALL else TimmBackbone(backbone)
+        self.backbone = SmallBackbone() if backbone == SMALL_BACKBONE else TimmBackbone(backbone)
         self.inlets = nn.ModuleList(convolution(channels, width, kernel=1) for channels in self.backbone.channels)
         self.whole_body = nn.Sequential(Halving(width, width), convolution(width, width))
         self.refine = nn.ModuleList(convolution(width, width) for _ in self.inlets)
         self.output = nn.Conv2d(width, self.per_joint * len(skeleton.names), 1)
         self.output.weight.data *= 0.1
         self.to(memory_format=torch.channels_last)
+
+    @classmethod
+    def build(cls, spec: ModelSpec) -> Self:
+        return cls(Skeleton(dict(spec.joints), spec.mirror), **spec.features.arguments())
+
+    def initialise(self, config: EncoderConfig) -> None:
+        if config.pretrained and config.backbone != SMALL_BACKBONE:
+            self.backbone.load_state_dict(TimmBackbone(config.backbone, pretrained=True).state_dict())
 
     def forward(self, crops: Float[Tensor, "B 3 S S"]) -> Estimate:
         standard = ((crops - IMAGENET_MEAN) / IMAGENET_SPREAD).contiguous(memory_format=torch.channels_last)
@@ -91,8 +105,28 @@ class Encoder(FramePoses):
         return (plain + self.mirrored(flipped)) / 2
 
     def identity(self) -> Any:
-        """All that `per_frame` depends on."""
         return self.crop_size, self.both_ways, self.skeleton.opposite, self.state_dict()
+
+    def folded(self) -> "Encoder":
+        crop = trial_input(self, 3, self.crop_size, self.crop_size)
+        return folded(self, lambda encoder: encoder(crop).points)
+
+    @torch.no_grad()
+    def to_graph(self) -> Graph | None:
+        """None for a backbone that ONNX cannot express, which must not cost anyone their trained model."""
+        encoder = deepcopy(self).cpu().eval()
+        crops = torch.rand(3, 3, self.crop_size, self.crop_size, generator=generator_for("encoder"))
+        try:
+            graph = Graph.of(encoder, encoder.encode, crops[:2], "crops", ["features"])
+            torch.testing.assert_close(graph(crops)[0], encoder.encode(crops), rtol=1e-3, atol=1e-3)
+        except Exception as error:  # the exporter and the runtime raise many kinds
+            warnings.warn(f"the encoder stays in PyTorch, which is slower ({type(error).__name__})", stacklevel=2)
+            return None
+        return graph
+
+    @classmethod
+    def from_graph(cls, spec: ModelSpec, graph: Graph) -> "ExportedEncoder":
+        return ExportedEncoder(Skeleton(dict(spec.joints), spec.mirror), spec.features.crop_size, graph)
 
 
 class ExportedEncoder(FramePoses):

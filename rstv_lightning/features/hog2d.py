@@ -26,9 +26,9 @@ class HOG2D(Pyramid):
         angles = math.pi * torch.arange(bins) / bins
         super().__init__(torch.stack([angles.cos(), angles.sin()], 1), crop_size, levels, 1, soft_cells, local_contrast)
 
-    def per_frame(self, runs: Float[Tensor, "B N 3 S S"]) -> Float[Tensor, "B N bins G G"]:
-        gradients = spatial_gradient(rgb_to_grayscale(runs)[:, :, 0], mode="diff").flatten(-2)
+    def per_frame(self, sequences: Float[Tensor, "B N 3 S S"]) -> Float[Tensor, "B N bins G G"]:
+        gradients = spatial_gradient(rgb_to_grayscale(sequences)[:, :, 0], mode="diff").flatten(-2)
         along = (self.axes @ gradients).abs()
         nearest = (along - along.amax(-2, keepdim=True)).sign() + 1
         votes = nearest * (gradients.square().sum(-2, keepdim=True).sqrt() / nearest.sum(-2, keepdim=True))
-        return self.cells(votes.unflatten(-1, runs.shape[-2:]))
+        return self.cells(votes.unflatten(-1, sequences.shape[-2:]))

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from itertools import product
-from typing import Any
 
 import torch
 from jaxtyping import Float
@@ -14,7 +13,7 @@ from torch.nn.functional import normalize
 from rstv_lightning.features.pyramid import TINY, Pyramid
 
 PHI = (1 + 5**0.5) / 2
-CPU_FRAMES = 4  # frames whose votes stay in a core's cache
+CPU_FRAMES = 8  # frames whose gradients and votes stay in a core's cache
 
 # One face normal of each opposite pair, in (x, y, t), and the cosine between neighbouring normals.
 POLYHEDRA = {
@@ -47,18 +46,24 @@ class HOG3D(Pyramid):
         axes = normalize(torch.tensor(half, dtype=torch.float32), dim=1)
         axes = torch.cat([axes, -axes]) if signed else axes
         super().__init__(axes, crop_size, levels, temporal_cell, soft_cells, local_contrast)
-        self.threshold, self.signed, self.colour = threshold, signed, colour
+        self.threshold = threshold
+        self.signed = signed
+        self.colour = colour
 
-    def per_frame(self, runs: Float[Tensor, "B N+2 3 S S"]) -> Float[Tensor, "B N bins G G"]:
-        gradients = self.gradients(runs)
-        parts = gradients.split(CPU_FRAMES, 1) if runs.is_cpu and not torch.compiler.is_compiling() else [gradients]
-        return torch.cat([self.cells(self.votes(part)) for part in parts], dim=1)
+    def per_frame(self, sequences: Float[Tensor, "B N+2 3 S S"]) -> Float[Tensor, "B N bins G G"]:
+        parts = [sequences]
+        if sequences.is_cpu and not torch.compiler.is_compiling():
+            parts = [
+                sequences[:, first : first + CPU_FRAMES + 2] for first in range(0, sequences.shape[1] - 2, CPU_FRAMES)
+            ]
+        return torch.cat([self.cells(self.votes(self.gradients(part))) for part in parts], dim=1)
 
-    def gradients(self, runs: Float[Tensor, "B N+2 3 S S"]) -> Float[Tensor, "B N 3 S S"]:
+    def gradients(self, sequences: Float[Tensor, "B N+2 3 S S"]) -> Float[Tensor, "B N 3 S S"]:
         """Central differences in x, y and t."""
-        channels = runs if self.colour else rgb_to_grayscale(runs)
+        channels = sequences if self.colour else rgb_to_grayscale(sequences)
         each = spatial_gradient3d(channels.transpose(1, 2))[:, :, :, 1:-1]  # (B, C, xyt, N, S, S)
-        strongest, energy = each[:, 0], each.square().sum(2, keepdim=True)
+        strongest = each[:, 0]
+        energy = each.square().sum(2, keepdim=True)
         best = energy[:, 0]
         for channel in range(1, each.shape[1]):
             # Blending by a sign is several times quicker on a CPU than argmax and gather.
@@ -73,6 +78,3 @@ class HOG3D(Pyramid):
         along = self.axes.expand(*flat.shape[:-2], -1, -1) @ flat
         excess = (along if self.signed else along.abs_()).sub_(magnitude, alpha=self.threshold).relu_()
         return (excess * (magnitude / excess.sum(-2, keepdim=True).clamp_min(TINY))).unflatten(-1, gradients.shape[-2:])
-
-    def identity(self) -> Any:
-        return super().identity(), self.colour

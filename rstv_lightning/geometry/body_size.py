@@ -35,9 +35,11 @@ def measure_stance(joint_levels: Float[Tensor, "N J"], sizes: Float[Tensor, " N"
     whole = joint_levels.isfinite().all(1)
     if not whole.any():
         return None
-    known, lowest = joint_levels[whole], joint_levels[whole].amin(1)
+    known = joint_levels[whole]
+    lowest = joint_levels[whole].amin(1)
     top = known.median(0).values.argmax()
-    upright, foot = float(((known[:, top] - lowest) / sizes[whole]).quantile(0.85)), float(lowest.quantile(CONTACT))
+    upright = float(((known[:, top] - lowest) / sizes[whole]).quantile(0.85))
+    foot = float(lowest.quantile(CONTACT))
     return Stance(upright + foot, foot) if -0.03 * upright < foot < 0.12 * upright else Stance(upright, None)
 
 
@@ -45,7 +47,9 @@ class FloorSize:
     """Called with consecutive frames' joints in the camera's frame, it gives the factor for each; 1 if unknown."""
 
     def __init__(self, camera: Camera, up: Sequence[float], stance: Stance) -> None:
-        self.camera, self.up, self.stance = camera, up, stance
+        self.camera = camera
+        self.up = up
+        self.stance = stance
         self.lens = float(levels(torch.zeros(3), camera, up))
         self.recent: deque[float] = deque()
         self.ranked: list[float] = []

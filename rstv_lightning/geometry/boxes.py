@@ -24,10 +24,14 @@ def root_of(boxes: Float[Tensor, "N 3"], span: float, camera: Camera) -> Float[T
     return rays * (span * camera.magnification(rays) / boxes[:, 2])[:, None]
 
 
-def shifted(boxes: Float[Tensor, "*N 3"], shift: Float[Tensor, "*N 3"]) -> Float[Tensor, "*N 3"]:
-    """Move boxes by a shift: right and down in box sides, then the logarithm of the change in size."""
-    side = boxes[..., 2:]
-    return torch.cat([boxes[..., :2] + side * shift[..., :2], side * shift[..., 2:].exp()], dim=-1)
+def shifted(boxes: Float[Tensor, "*N values"], shift: Float[Tensor, "*N 3"]) -> Float[Tensor, "*N values"]:
+    """Move boxes by a shift: right and down in box sides, then the logarithm of the change in size.
+
+    A box may have a width and a height in place of its side.
+    """
+    centre, side = boxes.tensor_split([2], dim=-1)
+    move, growth = shift.tensor_split([2], dim=-1)
+    return torch.cat([torch.addcmul(centre, side, move), side * growth.exp()], dim=-1)
 
 
 def shift_between(boxes: Float[Tensor, "*N 3"], targets: Float[Tensor, "*N 3"]) -> Float[Tensor, "*N 3"]:
@@ -40,3 +44,15 @@ def as_rectangles(boxes: Float[Tensor, "*N 3"]) -> Float[Tensor, "*N 4"]:
     """Left, top, width and height."""
     side = boxes[..., 2:]
     return torch.cat([boxes[..., :2] - side / 2, side, side], dim=-1)
+
+
+def from_rectangles(rectangles: Float[Tensor, "*N 4"]) -> Float[Tensor, "*N 3"]:
+    """The inverse of `as_rectangles`. A rectangle that is not square gives its longer side."""
+    sides = rectangles[..., 2:]
+    return torch.cat([rectangles[..., :2] + sides / 2, sides.amax(-1, keepdim=True)], dim=-1)
+
+
+def as_corners(boxes: Float[Tensor, "*N 3"]) -> Float[Tensor, "*N 4"]:
+    """Left, top, right and bottom."""
+    half = boxes[..., 2:] / 2
+    return torch.cat([boxes[..., :2] - half, boxes[..., :2] + half], dim=-1)

@@ -25,7 +25,8 @@ class Camera:
     @classmethod
     def assumed(cls, size: tuple[int, int], relative_focal: float) -> "Camera":
         """An ideal camera whose focal length is `relative_focal` times the picture's longer side."""
-        focal, (width, height) = relative_focal * max(size), size
+        focal = relative_focal * max(size)
+        width, height = size
         matrix = [[focal, 0, (width - 1) / 2], [0, focal, (height - 1) / 2], [0, 0, 1]]
         return cls(size, torch.tensor(matrix, dtype=torch.float64))
 
@@ -35,7 +36,8 @@ class Camera:
 
     def fitted_to(self, size: tuple[int, int], video: str) -> "Camera":
         """This camera for a video of `size`: unchanged within 1%, rescaled for the same shape, else refused."""
-        across, down = size[0] / self.size[0], size[1] / self.size[1]
+        across = size[0] / self.size[0]
+        down = size[1] / self.size[1]
         if max(abs(across - 1), abs(down - 1)) <= 0.01:
             return replace(self, size=size)
         if abs(across / down - 1) > 0.01:
@@ -74,6 +76,8 @@ class Camera:
 
     def magnification(self, points: Float[Tensor, "*N 3"]) -> Float[Tensor, "*N"]:
         """Pixels per unit of length at each point: focal length over depth, as the lens changes it there."""
+        if not self.fisheye and not self.distortion.any():
+            return (self.relative_focal * max(self.size) / points[..., 2].double().abs()).to(points.dtype)
         here = points.double()[..., None, :]
         step = 1e-6 * here[..., 2:]
         jacobian = (self.project(here + step * torch.eye(3).double()[:2]) - self.project(here)) / step

@@ -79,9 +79,12 @@ def _linear_fit(points: Tensor, pixels: Tensor, size: tuple[int, int]) -> tuple[
     known = points.isfinite().all(1)
     if known.sum() < FEWEST_POINTS:
         return np.zeros((3, 4)), int(known.sum()), np.inf
-    world, flat = points[known].numpy(), (pixels[known].numpy() - (np.array(size) - 1) / 2) / max(size)
-    centre, spread = world.mean(0), world.std() + 1e-9
-    rows, weights = np.c_[(world - centre) / spread, np.ones(len(world))], np.ones((len(world), 1))
+    world = points[known].numpy()
+    flat = (pixels[known].numpy() - (np.array(size) - 1) / 2) / max(size)
+    centre = world.mean(0)
+    spread = world.std() + 1e-9
+    rows = np.c_[(world - centre) / spread, np.ones(len(world))]
+    weights = np.ones((len(world), 1))
     system = np.block([[rows, 0 * rows, -flat[:, :1] * rows], [0 * rows, rows, -flat[:, 1:] * rows]])
     for _ in range(3):
         matrix = np.linalg.svd(system * np.tile(weights, (2, 1)), full_matrices=False)[2][-1].reshape(3, 4)
@@ -95,7 +98,8 @@ def _refined(
     points_at: Callable[[float], Tensor], pixels: Tensor, size: tuple[int, int], offset: float, step: float
 ) -> Resection:
     world = points_at(offset)
-    centre, matrix = world[world.isfinite().all(1)].mean(0), _linear_fit(world, pixels, size)[0]
+    centre = world[world.isfinite().all(1)].mean(0)
+    matrix = _linear_fit(world, pixels, size)[0]
     # The linear fit knows the picture's two axes well and the perspective poorly, so start from an ordinary lens.
     middle = matrix[:2, 3] / matrix[2, 3]
     left, zooms, right = np.linalg.svd(matrix[:2, :3] - middle[:, None] * matrix[2, :3], full_matrices=False)
@@ -105,7 +109,8 @@ def _refined(
 
     def camera(values: np.ndarray) -> Camera:
         rotation = torch.from_numpy((Rotation.from_rotvec(values[:3]) * turn).as_matrix())
-        focal, distance = np.exp(values[3]), depth * np.exp(values[3] + values[4])
+        focal = np.exp(values[3])
+        distance = depth * np.exp(values[3] + values[4])
         place = torch.tensor([*(distance * values[5:7] / focal), distance])
         return replace(Camera.assumed(size, float(focal)), rotation=rotation, translation=place - rotation @ centre)
 

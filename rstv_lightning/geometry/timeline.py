@@ -8,28 +8,39 @@ from torch import Tensor
 
 # A time within this share of a step from a sample is that sample. Files round their timestamps, often to 1 ms.
 SNAP = 0.05
+GAP = 1.75  # a step this many times the usual one has left samples out
 
 
-def interpolate(values: Float[Tensor, "N ..."], times: Float[Tensor, " N"], at: Float[Tensor, " M"]) -> Tensor:
-    """Values (M, ...) at other times, linearly, holding the first and last. NaN spreads only between samples."""
+def interpolate(
+    values: Float[Tensor, "N ..."], times: Float[Tensor, " N"], at: Float[Tensor, " M"], snap: float = SNAP
+) -> Float[Tensor, "M ..."]:
+    """Values at other times, linearly, holding the first and last. NaN spreads only between samples."""
     if len(times) == 1:
         return values.expand(len(at), *values.shape[1:]).clone()
     before, share = _locate(times, at)
     share = share.clamp(0, 1).to(values).reshape(-1, *[1] * (values.ndim - 1))
-    early, late = values[before], values[before + 1]
-    return torch.where(share <= SNAP, early, torch.where(share >= 1 - SNAP, late, early.lerp(late, share)))
+    early = values[before]
+    late = values[before + 1]
+    return torch.where(share <= snap, early, torch.where(share >= 1 - snap, late, early.lerp(late, share)))
 
 
-def interpolate_within(values: Float[Tensor, "N ..."], times: Float[Tensor, " N"], at: Float[Tensor, " M"]) -> Tensor:
-    """Like `interpolate`, but NaN past either end and wherever samples were left out."""
+def interpolate_within(
+    values: Float[Tensor, "N ..."],
+    times: Float[Tensor, " N"],
+    at: Float[Tensor, " M"],
+    snap: float = SNAP,
+    margin: float | None = None,
+) -> Float[Tensor, "M ..."]:
+    """Like `interpolate`, but NaN wherever samples were left out, and more than `margin` steps past either end."""
     if len(times) == 1:
         unknown = (at - times).abs() > 1e-3
     else:
-        steps, (before, share) = times.diff(), _locate(times, at)
-        in_gap = (steps[before] > 1.75 * steps.median()) & (share > SNAP) & (share < 1 - SNAP)
-        margin = SNAP * steps.median()
-        unknown = in_gap | (at < times[0] - margin) | (at > times[-1] + margin)
-    result = interpolate(values, times, at)
+        steps = times.diff()
+        before, share = _locate(times, at)
+        in_gap = (steps[before] > GAP * steps.median()) & (share > snap) & (share < 1 - snap)
+        leeway = (snap if margin is None else margin) * steps.median()
+        unknown = in_gap | (at < times[0] - leeway) | (at > times[-1] + leeway)
+    result = interpolate(values, times, at, snap)
     result[unknown] = torch.nan
     return result
 

@@ -1,82 +1,56 @@
-"""From what the regressor answers to what the user gets, as soon as each frame's answer is known."""
+"""From what the regressor answers to what the user gets."""
 
-import math
-from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from collections.abc import Sequence
 
 import numpy as np
 import torch
-from jaxtyping import Float
-from torch import Tensor
 
 from rstv_lightning.errors import InputError
 from rstv_lightning.geometry.body_size import FloorSize, Stance
-from rstv_lightning.geometry.boxes import Box, as_rectangles, root_of
+from rstv_lightning.geometry.boxes import as_rectangles, root_of
 from rstv_lightning.geometry.camera import Camera, virtual_camera
-from rstv_lightning.geometry.timeline import SNAP, interpolate
+from rstv_lightning.inference.records import Posed
 from rstv_lightning.io.predictions import Prediction
 from rstv_lightning.spec import ModelSpec
 
 EVEN_ODDS = 0.025  # the expected error, in box sides, at which confidence is one half: about 50 mm for an adult
 
-Timeline = deque[tuple[float, Box | None]]  # the seconds and box of each frame that has no row yet
-
 
 class Assembly:
-    """Brings poses back to the video's own frames, the real camera's axes and the body's size.
+    """Brings one person's poses to the real camera's axes and their body's size. Call it with their records in order.
 
     `size` is the body's over the mean training body's, if it is known.
     """
 
     def __init__(self, spec: ModelSpec, camera: Camera, up: Sequence[float], size: float | None = None) -> None:
-        self.spec, self.camera, self.size = spec, camera, size or 1.0
+        self.spec = spec
+        self.camera = camera
+        self.size = size or 1.0
         self.floor = FloorSize(camera, up, Stance(spec.height, spec.foot_level)) if spec.height and not size else None
         self.names = np.array([name for name, _ in spec.joints])
 
-    def rows(self, poses: Iterable[Float[Tensor, "ticks J values"] | None], timeline: Timeline) -> Iterator[Prediction]:
-        """`poses` are chunks at the model's rate, with a None for each frame in which nobody was found."""
-        for present, chunks in groupby(poses, lambda chunk: chunk is not None):
-            if present:
-                yield from self._run(chunks, timeline)  # type: ignore[arg-type]
-            else:
-                yield from (self._nobody(timeline.popleft()[0]) for _ in chunks)
-
-    def _run(self, chunks: Iterable[Tensor], timeline: Timeline) -> Iterator[Prediction]:
-        origin, rate, count, last = timeline[0][0], self.spec.frame_rate, 0, list[Tensor]()
-        for chunk in chunks:
-            poses, count = torch.cat([*last, chunk]), count + len(chunk)
-            ticks = origin + torch.arange(count - len(poses), count, dtype=torch.float64) / rate
-            yield from self._frames(timeline, float(ticks[-1]) + SNAP / rate, poses, ticks)
-            last = [poses[-1:]]
-        yield from self._frames(timeline, math.inf, poses, ticks)
-
-    def _frames(self, timeline: Timeline, until: float, poses: Tensor, ticks: Tensor) -> Iterator[Prediction]:
-        due = []
-        while timeline and timeline[0][1] is not None and timeline[0][0] <= until:
-            due.append(timeline.popleft())
-        if not due:
-            return
-        times, boxes = torch.tensor([t for t, _ in due], dtype=torch.float64), torch.tensor([box for _, box in due])
-        values, root = interpolate(poses, ticks, times), root_of(boxes, self.spec.span, self.camera)
-        joints = values[..., :3] @ virtual_camera(root).mT if self.spec.virtual_camera else values[..., :3]
-        sizes = self.floor(root[:, None] + joints) if self.floor else torch.full((len(due),), self.size)
-        yield self._prediction(times, boxes, sizes[:, None] * root, sizes[:, None, None] * joints, values[..., -1])
-
-    def _nobody(self, time: float) -> Prediction:
-        unknown, times = torch.full((1, len(self.names), 3), torch.nan), torch.tensor([time], dtype=torch.float64)
-        return self._prediction(times, unknown[:, 0], unknown[:, 0], unknown, unknown[..., 0])
-
-    def _prediction(self, times: Tensor, boxes: Tensor, root: Tensor, joints: Tensor, errors: Tensor) -> Prediction:
-        estimates_errors = self.spec.regressor.name == "temporal"
+    def __call__(self, record: Posed) -> Prediction:
+        tracked = record.boxes[:, 0].isfinite()
+        root = torch.full_like(record.boxes, torch.nan)
+        joints = record.poses[..., :3]
+        if tracked.all():  # a record is of one tracklet, or of none
+            root = root_of(record.boxes, self.spec.span, self.camera)
+            if self.spec.virtual_camera:
+                joints = joints @ virtual_camera(root).mT
+            sizes = self.floor(root[:, None] + joints) if self.floor else torch.full((len(root),), self.size)
+            root = sizes[:, None] * root
+            joints = sizes[:, None, None] * joints
+        confidence = None
+        if record.poses.shape[-1] > 3:
+            confidence = (1 / (1 + record.poses[..., 3] / (EVEN_ODDS * self.spec.span))).numpy()
         return Prediction(
             joints=joints.numpy(),
             root=root.numpy(),
-            boxes=as_rectangles(boxes).numpy(),
-            tracked=boxes[:, 0].isfinite().numpy(),
-            time=times.numpy(),
+            boxes=as_rectangles(record.boxes).numpy(),
+            tracked=tracked.numpy(),
+            time=record.times.numpy(),
             joint_names=self.names,
-            confidence=(1 / (1 + errors / (EVEN_ODDS * self.spec.span))).numpy() if estimates_errors else None,
+            confidence=confidence,
         )
 
 

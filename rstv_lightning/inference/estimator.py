@@ -4,30 +4,37 @@ import math
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
-from functools import partial
 from itertools import chain
 from pathlib import Path
 
 import torch
 
 from rstv_lightning.errors import DamagedVideoWarning, InputError
-from rstv_lightning.features.cnn import ExportedEncoder
+from rstv_lightning.features.extractor import Extractor
 from rstv_lightning.geometry.camera import Camera
-from rstv_lightning.inference.assembly import Assembly, Timeline, size_for
-from rstv_lightning.inference.pipeline import Mapper, Pipeline
+from rstv_lightning.inference.assembly import Assembly, size_for
+from rstv_lightning.inference.pipeline import Pipeline
+from rstv_lightning.inference.predictor import (
+    FEATURES_GRAPH,
+    Exported,
+    Predictor,
+    export_graphs,
+    with_weights,
+)
 from rstv_lightning.io.calibration import read_camera
-from rstv_lightning.io.frames import Converters, Frame, Image
-from rstv_lightning.io.model_folder import damaged, read_model, write_model
+from rstv_lightning.io.frames import Frame, Image
+from rstv_lightning.io.model_folder import damaged, read_model, require_new_folder, write_model
 from rstv_lightning.io.predictions import Prediction
 from rstv_lightning.io.units import axis_vector
 from rstv_lightning.io.video import checked_rate, read_frames
-from rstv_lightning.model import ENCODER, PoseModel
+from rstv_lightning.model import PoseModel, extractor_class, regressor_class
 from rstv_lightning.nn.graphs import Graph
 from rstv_lightning.runtime.devices import keep_freed_memory, pick_device
-from rstv_lightning.runtime.parallel import map_ahead, one_torch_thread, read_ahead, workers
+from rstv_lightning.runtime.parallel import IN_THIS_THREAD, Workers, one_torch_thread, read_ahead, worker_threads
 from rstv_lightning.spec import ModelSpec
 from rstv_lightning.tracking.detection import SCAN, Detector, detector_named
-from rstv_lightning.tracking.tracks import Locator, Track
+from rstv_lightning.tracking.person import Person
+from rstv_lightning.tracking.tracks import Tracks
 
 DECODE_AHEAD = 8  # frames
 
@@ -35,9 +42,11 @@ DECODE_AHEAD = 8  # frames
 class PoseEstimator(PoseModel):
     """A whole model. `PoseEstimator.load(folder).predict(video)` is all that most programs need."""
 
-    def __init__(self, spec: ModelSpec, encoder: Graph | None = None) -> None:
-        super().__init__(spec, encoder)
-        self.chunk_size = 16  # frames handled at once; it sets speed and memory, and never the result
+    def __init__(self, spec: ModelSpec, features: Extractor | None = None) -> None:
+        super().__init__(spec, features)
+        self.chunk_size = 24  # frames handled at once; it sets speed and memory, and never the result
+        self._lean = features is not None
+        self._exported: dict[str, Exported] = {}
         self._detectors: dict[str, Detector] = {}
 
     @classmethod
@@ -48,26 +57,36 @@ class PoseEstimator(PoseModel):
 
         A `lean` model opens seconds sooner if it has a pretrained backbone, but cannot be moved, trained or saved.
         """
-        folder, device = Path(folder), pick_device(device)
+        folder = Path(folder)
+        device = pick_device(device)
         spec, weights, stored = read_model(folder)
-        graphs = {name: Graph(data) for name, data in stored.items() if device.type == "cpu"}
-        if encoder := graphs.get(ENCODER) if lean else None:
+        graphs = {name: Graph(data) for name, data in stored.items()}
+        extractor = extractor_class(spec.features.name)
+        regressor_class(spec.regressor.name)  # a fault in a part is not the model's
+        features = None
+        if lean and device.type == "cpu" and FEATURES_GRAPH in graphs:
+            features = extractor.from_graph(spec, graphs.pop(FEATURES_GRAPH))
             weights = {name: weight for name, weight in weights.items() if not name.startswith("features.")}
         try:
-            estimator = cls(spec, encoder)
+            estimator = cls(spec, features)
             estimator.load_state_dict(weights)
         except InputError as error:
             raise damaged(folder, str(error)) from None
         except RuntimeError:
             raise damaged(folder, "its weights do not fit the networks that config.json describes") from None
-        estimator.to(device).eval().predict_with(graphs)
-        return estimator
+        estimator._exported = with_weights(estimator, graphs)
+        return estimator.to(device).eval()
 
     def save(self, folder: str | Path) -> None:
-        if isinstance(self.features, ExportedEncoder):
+        if self._lean:
             raise InputError("a lean model lacks its encoder's weights; load it without lean to save it")
-        graphs = {name: graph.data for name, graph in self.graphs().items()}
+        require_new_folder(Path(folder))
+        graphs = {name: graph.data for name, graph in export_graphs(self).items()}
         write_model(Path(folder), self.spec, self.state_dict(), graphs)
+
+    def predictor(self) -> Predictor:
+        """The networks as they are now, compiled. `predict` and `stream` each do this once, in milliseconds."""
+        return Predictor.compile(self, self._exported)
 
     def predict(
         self,
@@ -92,15 +111,16 @@ class PoseEstimator(PoseModel):
         """
         damage: list[str] = []
         keep_freed_memory()
-        with workers() as (pool, cores):
-            source = read_frames(Path(video), self.spec.frame_rate if fps is None else fps, damage.append, cores)
+        with worker_threads() as workers:
+            rate = self.spec.frame_rate if fps is None else fps
+            source = read_frames(Path(video), rate, damage.append, workers.cores)
             with closing(read_ahead(source, DECODE_AHEAD)) as frames:
                 first = next(frames)
-                locate = self.follow(_checked_box(box, first.size, video), detector)
-                lens = self.camera(video, first.size, calibration, camera, units)
-                pipeline = self.pipeline(partial(map_ahead, pool, cores))
-                rows = self._rows(pipeline, chain([first], frames), locate, self.assembly(lens, up, height))
-                prediction = Prediction.joined(rows)
+                predictor = self.predictor()
+                tracks = self.tracks(predictor, [Person(_checked_box(box, first.size, video))], detector)
+                assembly = self.assembly(self.camera(video, first.size, calibration, camera, units), up, height)
+                posed = self.pipeline(predictor, workers).poses(tracks.observe(chain([first], frames)))
+                prediction = Prediction.joined(map(assembly, posed))
         for message in damage:
             warnings.warn(message, DamagedVideoWarning, stacklevel=2)
         return prediction
@@ -127,20 +147,17 @@ class PoseEstimator(PoseModel):
         timed = _timed(frames, checked_rate(self.spec.frame_rate if fps is None else fps, "the stream"))
         if (first := next(timed, None)) is None:
             return
-        locate = self.follow(_checked_box(box, first.size, "the stream"), detector)
+        predictor = self.predictor()
+        tracks = self.tracks(predictor, [Person(_checked_box(box, first.size, "the stream"))], detector)
         assembly = self.assembly(self.camera("the stream", first.size, calibration, camera, units), up, height)
-        parts = self._rows(Pipeline(self, 1, 1), chain([first], timed), locate, assembly)
+        pipeline = Pipeline(predictor, chunk_size=1, window_chunk=1)
+        parts = map(assembly, pipeline.poses(tracks.observe(chain([first], timed))))
         while True:
             with one_torch_thread():  # not across the yield, which would slow the caller's own work
                 part = next(parts, None)
             if part is None:
                 return
             yield from part.rows()
-
-    def predict_frames(self, frames: Iterable[Frame], locate: Locator, assembly: Assembly) -> Prediction:
-        """Poses on one core for consecutive frames, whose boxes come from `locate`."""
-        with one_torch_thread():
-            return Prediction.joined(self._rows(self.pipeline(), frames, locate, assembly))
 
     def camera(
         self,
@@ -158,30 +175,32 @@ class PoseEstimator(PoseModel):
             raise InputError(f"the camera '{name}' is named without a calibration; give the file that holds it")
         return Camera.assumed(size, self.spec.relative_focal)
 
-    def follow(self, box: Sequence[float] | None, detector: str = SCAN) -> Locator:
-        tracker = self.quick_tracker()
-        if detector not in self._detectors:
-            self._detectors[detector] = detector_named(detector, self.device)
-        return Track(tracker, self._detectors[detector], box)
+    def detector(self, name: str) -> Detector:
+        if self.tracker is None:
+            raise InputError("this model was trained with motion=labels and has no tracker; train with motion=cnn")
+        if name not in self._detectors:
+            self._detectors[name] = detector_named(name, self.device)
+        return self._detectors[name]
+
+    def tracks(self, predictor: Predictor, people: Sequence[Person], detector: str = SCAN) -> Tracks:
+        finder = self.detector(detector)
+        assert predictor.tracker is not None
+        return Tracks(predictor.tracker, finder, people)
 
     def assembly(self, camera: Camera, up: str | None = None, height: float | None = None) -> Assembly:
         return Assembly(self.spec, camera, axis_vector(up or self.spec.up, "up"), size_for(self.spec, height))
 
-    def pipeline(self, mapper: Mapper = map) -> Pipeline:
+    def pipeline(self, predictor: Predictor, workers: Workers = IN_THIS_THREAD) -> Pipeline:
         # A stabilised window is T pictures; any other is small, and regressors like large batches.
-        return Pipeline(self, self.chunk_size, 1 if self.spec.stabilised else 2 * self.chunk_size, mapper)
-
-    @staticmethod
-    def _rows(pipeline: Pipeline, frames: Iterable[Frame], locate: Locator, assembly: Assembly) -> Iterator[Prediction]:
-        timeline = Timeline()
-        return assembly.rows(pipeline.regress(pipeline.observe(frames, locate, timeline)), timeline)
+        window_chunk = 1 if self.spec.stabilised else 2 * self.chunk_size
+        return Pipeline(predictor, self.chunk_size, window_chunk, workers)
 
 
 def _timed(frames: Iterable[Image | tuple[float, Image]], fps: float) -> Iterator[Frame]:
-    converters, last = Converters(), None
+    last = None
     for number, item in enumerate(frames):
         time, image = item if isinstance(item, tuple) else (number / fps, item)
-        frame = Frame.of(image, float(time), converters)
+        frame = Frame.of(image, float(time))
         if not math.isfinite(frame.time) or (last and not (frame.time > last.time and frame.size == last.size)):
             raise InputError(f"frame {number} of the stream must be later than the one before it, and of the same size")
         yield (last := frame)

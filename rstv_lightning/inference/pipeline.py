@@ -1,80 +1,149 @@
-"""The steps from frames to poses, as streams, so that a file and a live camera take the same route.
+"""The steps from observations to poses, as streams of records, so that a file and a live camera take the same route.
 
-Each stream carries a run's items at the model's frame rate, and a None for each frame in which nobody was found. No
-step reads across a None.
+The records of any number of people and videos may be interleaved. Each tracklet has buffers of its own, so no window
+spans a gap or holds another person's frames.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+import math
+from collections import deque
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import groupby, islice
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from rstv_lightning.features.windows import overlapping, reach, windows, with_edges
-from rstv_lightning.inference.assembly import Timeline
-from rstv_lightning.io.frames import Frame
-from rstv_lightning.model import PoseModel
-from rstv_lightning.motion.crops import Regions, sample_crops
-from rstv_lightning.motion.rectify import rectified
-from rstv_lightning.tracking.tracks import Locator
+from rstv_lightning.features.windows import SlidingChunks, window_extent
+from rstv_lightning.geometry.boxes import Box
+from rstv_lightning.geometry.timeline import SNAP, interpolate
+from rstv_lightning.inference.predictor import Predictor
+from rstv_lightning.inference.records import Described, Posed
+from rstv_lightning.motion.crops import Regions
+from rstv_lightning.motion.rectify import Rectifier
+from rstv_lightning.runtime.parallel import IN_THIS_THREAD, Backlog, Workers
+from rstv_lightning.tracking.observation import Observation
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
+Who = tuple[int, int]  # a video and a person
 
 
 @dataclass(frozen=True)
 class Pipeline:
-    model: PoseModel
+    predictor: Predictor
     chunk_size: int  # frames described at once
     window_chunk: int  # windows regressed at once
-    mapper: Mapper = map  # applies a step to each chunk, in order
+    workers: Workers = IN_THIS_THREAD
 
-    def observe(self, frames: Iterable[Frame], locate: Locator, timeline: Timeline) -> Iterator[Tensor | None]:
-        """Track, crop and describe each frame once, noting it in `timeline`. None of this depends on the window."""
+    def poses(self, observations: Iterable[Observation]) -> Iterator[Posed]:
+        return self.regress(self.describe(observations))
 
-        def tracked() -> Iterator[Any]:
-            for frame in frames:
-                timeline.append((frame.time, box := locate(frame)))
-                yield None if box is None else (frame, box)
+    def describe(self, observations: Iterable[Observation]) -> Iterator[Described]:
+        """Crop and describe each frame once. None of this depends on the window."""
+        tracklets: dict[Who, _Describing] = {}
+        for observation in observations:
+            who = observation.video, observation.person
+            if observation.box is not None:
+                if who not in tracklets:
+                    tracklets[who] = _Describing(self, who)
+                yield from tracklets[who].add(observation)
+                continue
+            if who in tracklets:
+                yield tracklets.pop(who).finish()
+            yield Described(*who, frames=[(observation.frame.time, None)], features=[], last=True)
+        for tracklet in tracklets.values():
+            yield tracklet.finish()
 
-        spec, size = self.model.spec, self.model.features.crop_size
-        return by_run(lambda run: self.describe(rectified(run, size, spec.frame_rate, spec.aligned)), tracked())
+    def regress(self, records: Iterable[Described]) -> Iterator[Posed]:
+        """Each frame's pose, as soon as its window is whole."""
+        tracklets: dict[Who, _Regressing] = {}
+        for record in records:
+            who = record.video, record.person
+            if who not in tracklets and not record.features:
+                yield self._nobody(record)
+                continue
+            if who not in tracklets:
+                tracklets[who] = _Regressing(self, who, start=record.frames[0][0])
+            yield from tracklets[who].add(record)
+            if record.last:
+                yield from tracklets.pop(who).finish()
 
-    def describe(self, regions: Iterable[Regions]) -> Iterator[Tensor]:
-        """Features of each region, and of `halo` more at each end, which stand for all repeats of the edge frame."""
-        features, device = self.model.quick_features(), self.model.device
-
-        @torch.inference_mode()
-        def per_frame(chunk: list[Regions]) -> Tensor:
-            return features.per_frame(sample_crops(Regions.stack(chunk).to(device), features.crop_size)[None])[0]
-
-        halos = 2 * features.halo
-        for chunk in self.mapper(per_frame, overlapping(with_edges(regions, halos, halos), self.chunk_size, halos)):
-            yield from chunk
-
-    def regress(self, observed: Iterable[Tensor | None]) -> Iterator[Float[Tensor, "N J values"] | None]:
-        """Chunks of poses, on the CPU; see `PoseModel.poses`."""
-        window, halo = self.model.spec.window, self.model.features.halo
-        (before, after), regressor = (frames - halo for frames in reach(window)), self.model.quick_regressor()
-
-        @torch.inference_mode()
-        def per_window(chunk: list[Tensor]) -> Tensor:
-            return self.model.poses(windows(torch.stack(chunk)[None].to(self.model.device), window), regressor).cpu()
-
-        def poses(run: Iterable[Tensor]) -> Iterator[Tensor]:
-            padded = with_edges(run, max(before, 0), max(after, 0))
-            if min(before, after) < 0:  # the window is narrower than the halo
-                padded = (chunk[0] for chunk in overlapping(islice(padded, max(-before, 0), None), 1, max(-after, 0)))
-            return self.mapper(per_window, overlapping(padded, self.window_chunk, window - 1))
-
-        return by_run(poses, observed)
+    def _nobody(self, record: Described) -> Posed:
+        times = torch.tensor([time for time, _ in record.frames], dtype=torch.float64)
+        values = 4 if self.predictor.model.regressor.estimates_errors else 3
+        poses = torch.full((len(times), len(self.predictor.model.spec.joints), values), torch.nan)
+        return Posed(record.video, record.person, times, torch.full((len(times), 3), torch.nan), poses)
 
 
-def by_run(step: Callable[[Any], Iterable[Result]], items: Iterable[Item | None]) -> Iterator[Result | None]:
-    """Apply a step to each run of items, and pass on the Nones between them."""
-    for present, run in groupby(items, lambda item: item is not None):
-        yield from step(run) if present else (None for _ in run)  # noqa: B031 (one branch runs)
+class _Describing:
+    """One tracklet, from observations to features.
+
+    They begin and end with those of `halo` more frames, which stand for all repeats of the edge frame.
+    """
+
+    def __init__(self, pipeline: Pipeline, who: Who) -> None:
+        spec = pipeline.predictor.model.spec
+        halo = pipeline.predictor.features.halo
+        self.who = who
+        self.frames: list[tuple[float, Box | None]] = []
+        self.rectifier = Rectifier(pipeline.predictor.features.crop_size, spec.frame_rate, spec.aligned)
+        self.chunks = SlidingChunks[Regions](pipeline.chunk_size, overlap=2 * halo, before=2 * halo, after=2 * halo)
+        self.backlog = Backlog(pipeline.predictor.describe, pipeline.workers)
+
+    def add(self, observation: Observation) -> Iterator[Described]:
+        assert observation.box is not None
+        self.frames.append((observation.frame.time, observation.box))
+        regions = self.rectifier.add(observation.frame, observation.box)
+        if features := self.backlog.add(self.chunks.add(regions)):
+            yield self._record(features, last=False)
+
+    def finish(self) -> Described:
+        chunks = self.chunks.add(self.rectifier.finish()) + self.chunks.finish()
+        return self._record(self.backlog.add(chunks) + self.backlog.finish(), last=True)
+
+    def _record(self, chunks: list[Tensor], last: bool) -> Described:
+        record = Described(*self.who, self.frames, [row for chunk in chunks for row in chunk.unbind()], last)
+        self.frames = []
+        return record
+
+
+class _Regressing:
+    """One tracklet, from features at the model's frame rate to poses at the video's own times."""
+
+    def __init__(self, pipeline: Pipeline, who: Who, start: float) -> None:
+        spec = pipeline.predictor.model.spec
+        halo = pipeline.predictor.features.halo
+        before, after = window_extent(spec.window)
+        self.who = who
+        self.start = start
+        self.rate = spec.frame_rate
+        self.waiting: deque[tuple[float, Any]] = deque()  # frames that have no pose yet
+        self.count = 0  # poses so far
+        self.latest: list[Tensor] = []  # the last of them, to interpolate from
+        # The features already reach `halo` past each end. A window that is narrower leaves the rest out.
+        self.chunks = SlidingChunks[Tensor](pipeline.window_chunk, spec.window - 1, before - halo, after - halo)
+        self.backlog = Backlog(pipeline.predictor.regress, pipeline.workers)
+
+    def add(self, record: Described) -> Iterator[Posed]:
+        self.waiting.extend(record.frames)
+        for poses in self.backlog.add(self.chunks.add(record.features)):
+            yield from self._posed(poses)
+
+    def finish(self) -> Iterator[Posed]:
+        for poses in self.backlog.add(self.chunks.finish()) + self.backlog.finish():
+            yield from self._posed(poses)
+        yield from self._posed(self.latest[0][:0], until=math.inf)
+
+    def _posed(self, fresh: Float[Tensor, "N J values"], until: float | None = None) -> Iterator[Posed]:
+        """The waiting frames up to the last of these poses, or `until` a time."""
+        poses = torch.cat([*self.latest, fresh])
+        self.latest = [poses[-1:]]
+        self.count += len(fresh)
+        ticks = self.start + torch.arange(self.count - len(poses), self.count, dtype=torch.float64) / self.rate
+        until = until or float(ticks[-1]) + SNAP / self.rate
+        due = []
+        while self.waiting and self.waiting[0][0] <= until:
+            due.append(self.waiting.popleft())
+        if due:
+            times = torch.tensor([time for time, _ in due], dtype=torch.float64)
+            boxes = torch.tensor([box for _, box in due])
+            yield Posed(*self.who, times, boxes, interpolate(poses, ticks, times))

@@ -1,10 +1,10 @@
 """Anipose and Pose2Sim calibration files."""
 
-import json
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 
+import tomli_w
 import torch
 from kornia.geometry import conversions
 from pydantic import BaseModel, FiniteFloat, PositiveInt, ValidationError
@@ -58,9 +58,8 @@ def read_camera(path: Path, name: str | None, units: str) -> Camera:
 
 
 def write_cameras(path: Path, cameras: Mapping[str, Camera], units: str = "mm", note: str = "") -> None:
-    lines = [f"# {line}" for line in note.splitlines()]
-    for index, (name, camera) in enumerate(cameras.items()):
-        entry = {
+    tables = {
+        f"cam_{index}": {
             "name": name,
             "size": camera.size,
             "matrix": camera.matrix.tolist(),
@@ -69,9 +68,7 @@ def write_cameras(path: Path, cameras: Mapping[str, Camera], units: str = "mm", 
             "translation": (camera.translation / millimetres_per(units, "units")).tolist(),
             "fisheye": camera.fisheye,
         }
-        lines += [
-            f"[cam_{index}]",
-            *(f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in entry.items()),
-            "",
-        ]
-    write_text(path, "\n".join(lines))
+        for index, (name, camera) in enumerate(cameras.items())
+    }
+    comments = "".join(f"# {line}\n" for line in note.splitlines())
+    write_text(path, comments + tomli_w.dumps(tables))

@@ -1,34 +1,30 @@
 """A video kept as a folder of numbered pictures."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from natsort import natsorted
 from PIL import Image as Pillow
 from PIL import ImageOps
 
 from rstv_lightning.errors import InputError
-from rstv_lightning.io.frames import Converters, Frame, require_usable_size
+from rstv_lightning.io.frames import Frame, require_usable_size
 
 SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm"}
 
 
 def pictures_in(folder: Path) -> list[Path]:
     """In the order of the numbers in their names, so that 2 comes before 10. Hidden and other files are left out."""
-
-    def order(path: Path) -> list[int | str]:
-        return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", path.stem.lower()))]
-
     paths = [path for path in folder.iterdir() if path.suffix.lower() in SUFFIXES and not path.name.startswith(".")]
     if not paths:
         raise InputError(f"the folder {folder} holds no pictures ({', '.join(sorted(SUFFIXES))}); name a video file")
-    return sorted(paths, key=order)
+    return natsorted(paths, key=lambda path: path.stem.lower())
 
 
 def read_pictures(folder: Path, fps: float) -> Iterator[Frame | str]:
     """Each frame in turn or, in its place, what is wrong with it."""
-    size, converters = None, Converters()
+    size = None
     for number, path in enumerate(pictures_in(folder)):
         try:
             with Pillow.open(path) as stored:
@@ -43,4 +39,4 @@ def read_pictures(folder: Path, fps: float) -> Iterator[Frame | str]:
         size = size or picture.size
         if picture.size != size:
             raise InputError(f"{path} is {picture.size} pixels, but the frames before it are {size}; remove it")
-        yield Frame.of(image, number / fps, converters)
+        yield Frame.of(image, number / fps)

@@ -1,35 +1,70 @@
 """One picture of a video, from whatever source."""
 
+import threading
+from typing import NamedTuple
+
 import av
 import numpy as np
+from av.video.plane import VideoPlane
 from av.video.reformatter import VideoReformatter
 from jaxtyping import UInt8
 
 from rstv_lightning.errors import MAX_FRAME_SIDE, InputError
 
 Image = UInt8[np.ndarray, "H W 3"]
-Converters = dict[int, VideoReformatter]  # by reduction. Setting one up costs more than using it, so a video keeps them
+
+PLANAR = ("yuv420p", "yuvj420p")  # the formats of nearly all video, of which a part can be converted alone
+BLOCK = 16  # pixels; a part of whole blocks gets exactly the colours that the whole frame would
+
+
+class Rectangle(NamedTuple):
+    """In whole pixels, without `right` and `bottom`."""
+
+    left: int
+    top: int
+    right: int
+    bottom: int
+
+    def holds(self, other: "Rectangle") -> bool:
+        across = self.left <= other.left and other.right <= self.right
+        return across and self.top <= other.top and other.bottom <= self.bottom
+
+
+class _Converters(threading.local):
+    """Setting one up costs more than using it, so each thread keeps one for each purpose."""
+
+    def __init__(self) -> None:
+        self.kept: dict[int | str, VideoReformatter] = {}
+
+    def to_rgb(self, purpose: int | str, frame: av.VideoFrame, width: int, height: int) -> Image:
+        if purpose not in self.kept:
+            self.kept[purpose] = VideoReformatter()
+        return self.kept[purpose].reformat(frame, width, height, "rgb24", interpolation="AREA", threads=1).to_ndarray()
+
+
+_converters = _Converters()
 
 
 class Frame:
-    """A decoded frame. Its colours are converted only if someone looks at them, and only as finely as they ask."""
+    """A decoded frame. Its colours are converted only where someone looks, and only as finely as they ask."""
 
-    def __init__(self, time: float, decoded: av.VideoFrame, converters: Converters) -> None:
+    def __init__(self, time: float, decoded: av.VideoFrame) -> None:
         self.time = time  # seconds from the first frame
-        self._decoded, self._converters = decoded, converters
+        self._decoded = decoded
         self._quarter_turns = round(decoded.rotation / 90) % 4
         self._images: dict[int, Image] = {}
+        self._converted: tuple[Rectangle, Image] | None = None  # a part, as it is stored
         stored = decoded.width, decoded.height
         self.size = stored[::-1] if self._quarter_turns % 2 else stored  # width and height as displayed
 
     @classmethod
-    def of(cls, image: Image, time: float = 0.0, converters: Converters | None = None) -> "Frame":
+    def of(cls, image: Image, time: float = 0.0) -> "Frame":
         """A frame that holds a copy of an RGB picture."""
         image = np.asarray(image)
         if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3 or not image.size:
             raise InputError(f"a frame must be RGB bytes of shape (height, width, 3), not {image.dtype} {image.shape}")
         require_usable_size(image.shape[1], image.shape[0], "a frame")
-        return cls(time, av.VideoFrame.from_ndarray(image, format="rgb24"), {} if converters is None else converters)
+        return cls(time, av.VideoFrame.from_ndarray(image, format="rgb24"))
 
     @property
     def image(self) -> Image:
@@ -39,11 +74,64 @@ class Frame:
     def reduced(self, factor: int) -> Image:
         """The same with `factor` times fewer pixels each way, rounded up."""
         if factor not in self._images:
-            width, height = -(-self._decoded.width // factor), -(-self._decoded.height // factor)
-            converter = self._converters.setdefault(factor, VideoReformatter())
-            rgb = converter.reformat(self._decoded, width, height, "rgb24", interpolation="AREA", threads=1)
-            self._images[factor] = np.rot90(rgb.to_ndarray(), self._quarter_turns)
+            width = -(-self._decoded.width // factor)
+            height = -(-self._decoded.height // factor)
+            self._images[factor] = self._displayed(_converters.to_rgb(factor, self._decoded, width, height))
         return self._images[factor]
+
+    def part(self, wanted: Rectangle, spare: float = 0.0) -> Image:
+        """A rectangle of `image`. A share `spare` of its size more is converted at each side, for the next caller."""
+        if 1 in self._images or not self._has_planes():
+            return self.image[wanted.top : wanted.bottom, wanted.left : wanted.right]
+        wanted = self._as_stored(wanted)
+        converted = self._converted
+        if converted is None or not converted[0].holds(wanted):
+            around = self._widened(wanted, spare)
+            planes = self._planes_in(around)
+            converted = self._converted = around, _converters.to_rgb("part", planes, planes.width, planes.height)
+        around, image = converted
+        rows = slice(wanted.top - around.top, wanted.bottom - around.top)
+        columns = slice(wanted.left - around.left, wanted.right - around.left)
+        return self._displayed(image[rows, columns])
+
+    def _has_planes(self) -> bool:
+        return self._decoded.format.name in PLANAR and not any(side % 2 for side in self.size)
+
+    def _displayed(self, stored: Image) -> Image:
+        return np.rot90(stored, self._quarter_turns) if self._quarter_turns else stored
+
+    def _as_stored(self, rectangle: Rectangle) -> Rectangle:
+        width, height = self.size
+        for _ in range(self._quarter_turns):
+            rectangle = Rectangle(height - rectangle.bottom, rectangle.left, height - rectangle.top, rectangle.right)
+            width, height = height, width
+        return rectangle
+
+    def _widened(self, rectangle: Rectangle, spare: float) -> Rectangle:
+        left, top, right, bottom = rectangle
+        margin = round(spare * max(right - left, bottom - top))
+        return Rectangle(
+            left=max(0, left - margin) // BLOCK * BLOCK,
+            top=max(0, top - margin) // BLOCK * BLOCK,
+            right=min(self._decoded.width, -(-(right + margin) // BLOCK) * BLOCK),
+            bottom=min(self._decoded.height, -(-(bottom + margin) // BLOCK) * BLOCK),
+        )
+
+    def _planes_in(self, rectangle: Rectangle) -> av.VideoFrame:
+        """A frame that shares this one's memory."""
+        whole = self._decoded
+        planes = []
+        for subsampling, plane in zip((1, 2, 2), whole.planes, strict=True):
+            left, top, right, bottom = (edge // subsampling for edge in rectangle)
+            planes.append(_rows(plane)[top:bottom, left:right])
+        part = av.VideoFrame.from_dlpack(planes, whole.format.name)
+        part.colorspace = whole.colorspace
+        part.color_range = whole.color_range
+        return part
+
+
+def _rows(plane: VideoPlane) -> UInt8[np.ndarray, "rows bytes"]:
+    return np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)
 
 
 def require_usable_size(width: int, height: int, source: str) -> None:

@@ -61,7 +61,8 @@ def _timed_points(table: Table, rows: dict[int, list[str]], columns: dict[int, s
     values = table.numbers(rows, columns)
     rising = np.diff(values[:, 0], prepend=-np.inf) > 0
     if not rising.all():
-        line, (clock, title) = list(rows)[rising.argmin()], next(iter(columns.items()))
+        line = list(rows)[rising.argmin()]
+        clock, title = next(iter(columns.items()))
         cell = "".join(rows[line][clock : clock + 1])
         raise InputError(f"{table.path}, line {line}: {title} is '{cell}', but it must increase from row to row")
     return values[:, 0].copy(), values[:, 1:].reshape(len(rows), len(columns) // 3, 3)

@@ -76,7 +76,9 @@ def _read_c3d(path: Path) -> Contents:
             numbers, points = zip(
                 *((n, frame[:, :4].copy()) for n, frame, _ in reader.read_frames(copy=False)), strict=True
             )
-            stated, expected, rate = reader.get("POINT:UNITS"), reader.frame_count, float(reader.point_rate)
+            stated = reader.get("POINT:UNITS")
+            expected = reader.frame_count
+            rate = float(reader.point_rate)
             units = stated.string_value.strip() if stated else None
     except (AssertionError, AttributeError, ValueError, IndexError, TypeError, struct.error) as error:
         raise InputError(f"the pose file {path} cannot be read as C3D ({error}); export it again") from None

@@ -43,8 +43,8 @@ class Prediction:
     def at(self, rows: int | slice) -> "Prediction":
         return replace(self, **{name: array[rows] for name, array in self._columns().items()})
 
-    def runs(self) -> list[slice]:
-        """The stretches of tracked rows."""
+    def tracklets(self) -> list[slice]:
+        """The unbroken stretches of tracked rows."""
         edges = np.flatnonzero(np.diff(self.tracked, prepend=False, append=False)).tolist()
         return [slice(first, end) for first, end in zip(edges[::2], edges[1::2], strict=True)]
 

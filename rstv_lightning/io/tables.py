@@ -16,7 +16,8 @@ from rstv_lightning.errors import InputError
 from rstv_lightning.io.files import read_text, written_whole
 
 MISSING = {"", "na", "n/a", "#n/a", "null", "none", "-"}
-_FORMULA, _NUMBER = re.compile(r"\s*[=+\-@]"), re.compile(r"[-+]?[\d.]+(e[-+]?\d+)?")
+_FORMULA = re.compile(r"\s*[=+\-@]")
+_NUMBER = re.compile(r"[-+]?[\d.]+(e[-+]?\d+)?")
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,8 @@ class Table:
 
     def numbers(self, rows: Mapping[int, list[str]], columns: Mapping[int, str]) -> np.ndarray:
         """Some columns' values, given by place and title. Beside decimal points, a comma may be a thousands mark."""
-        values, marks = np.full((len(rows), len(columns)), np.nan), dict[str, int]()
+        values = np.full((len(rows), len(columns)), np.nan)
+        marks = dict[str, int]()
         for row, (line, cells) in zip(values, rows.items(), strict=True):
             chosen = [cells[column] if column < len(cells) else "" for column in columns]
             row[:] = [self.number(cell, line, title) for cell, title in zip(chosen, columns.values(), strict=True)]

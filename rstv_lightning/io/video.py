@@ -12,7 +12,7 @@ from jaxtyping import Float
 from rstv_lightning.errors import MAX_FRAME_RATE, InputError
 from rstv_lightning.io.files import require_file, written_whole
 from rstv_lightning.io.frame_folders import read_pictures
-from rstv_lightning.io.frames import Converters, Frame, Image, require_usable_size
+from rstv_lightning.io.frames import Frame, Image, require_usable_size
 
 THREAD_PIXELS = 500_000  # of a frame, for each further decoding thread; on fewer it costs more than it saves
 
@@ -25,7 +25,8 @@ def read_frames(
     Damage raises `InputError` where it is met. With `on_damage`, that is told of it once, and the frames that can be
     read are.
     """
-    count, damage = 0, None
+    count = 0
+    damage = None
     for frame in read_pictures(path, checked_rate(fps, path)) if path.is_dir() else _decode(path, threads):
         if isinstance(frame, Frame):
             yield frame
@@ -54,12 +55,14 @@ def _decode(path: Path, threads: int) -> Iterator[Frame | str]:
         with av.open(str(path.resolve()), metadata_errors="ignore") as container:
             if not container.streams.video:
                 raise InputError(f"{path} holds no video")
-            stream, converters = container.streams.video[0], Converters()
+            stream = container.streams.video[0]
             require_usable_size(stream.width, stream.height, str(path))
             stream.thread_count = min(threads, 1 + stream.width * stream.height // THREAD_PIXELS)
             stream.thread_type = "AUTO"
             step = 1 / float(stream.guessed_rate or 25)
-            origin, time, packets = None, -step, 0
+            origin = None
+            time = -step
+            packets = 0
             for packet in container.demux(stream):
                 packets += packet.size > 0 or packet.pts is not None  # all but the one that flushes the decoder
                 try:
@@ -73,7 +76,7 @@ def _decode(path: Path, threads: int) -> Iterator[Frame | str]:
                     origin = decoded.time if origin is None else origin
                     stamp = None if decoded.time is None or origin is None else decoded.time - origin
                     time = stamp if stamp is not None and stamp > time else time + step
-                    yield Frame(time, decoded, converters)
+                    yield Frame(time, decoded)
             if time < 0 or packets < len(stream.index_entries) or (origin or 0) + time < _promised_end(stream, step):
                 yield "the file ends early"
     except av.FFmpegError as error:
@@ -98,10 +101,12 @@ def frame_rate(times: Float[np.ndarray, " N"]) -> float | None:
 
 def write_video(path: Path, frames: Iterable[tuple[float, Image]], rate: float, preset: str = "veryfast") -> None:
     """Encode (seconds, RGB picture) pairs as H.264. An odd width or height is padded by one pixel."""
-    clock, converter = Fraction(1, 90000), VideoReformatter()
+    clock = Fraction(1, 90000)
+    converter = VideoReformatter()
     with written_whole(path) as partial, av.open(str(partial.resolve()), "w") as container:
         stream = container.add_stream("libx264", Fraction(rate).limit_denominator(1001), {"preset": preset})
-        stream.pix_fmt, stream.codec_context.time_base = "yuv420p", clock
+        stream.pix_fmt = "yuv420p"
+        stream.codec_context.time_base = clock
         stream.thread_count = 1  # the same bytes on any machine
         for index, (time, image) in enumerate(frames):
             if image.shape[0] % 2 or image.shape[1] % 2:
@@ -109,6 +114,7 @@ def write_video(path: Path, frames: Iterable[tuple[float, Image]], rate: float, 
             if index == 0:
                 stream.height, stream.width = image.shape[:2]
             frame = converter.reformat(av.VideoFrame.from_ndarray(image, format="rgb24"), format="yuv420p", threads=1)
-            frame.pts, frame.time_base = round(time / clock), clock
+            frame.pts = round(time / clock)
+            frame.time_base = clock
             container.mux(stream.encode(frame))
         container.mux(stream.encode())

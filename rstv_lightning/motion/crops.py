@@ -4,19 +4,22 @@
 `sample_crops` then reads exact, shifted or turned crops from a batch of regions, on any device.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from jaxtyping import Float, UInt8
 from torch import Tensor
 from torch.nn.functional import grid_sample, interpolate, pad
 
-from rstv_lightning.io.frames import Frame
+from rstv_lightning.geometry.boxes import shifted
+from rstv_lightning.io.frames import Frame, Image, Rectangle
 
 # A large person is cut from a frame that was shrunk as its colours were converted. Halving costs more than it saves.
 REDUCTIONS = (16, 8, 4)
 DETAIL = 132  # pixels; smaller regions choose the reduction that one this size would, so that they share it
+SPARE = 0.2  # of a patch's side, converted around it so that the person's crop needs no more
 
 
 class Regions(NamedTuple):
@@ -35,37 +38,59 @@ class Regions(NamedTuple):
 
 def cut_region(frame: Frame, box: Sequence[float], margin: float, size: int) -> Regions:
     """About `margin` box sides around the box (u, v, side), as `size` pixels. The frame's edge repeats outwards."""
+    pixels, placement = _cut(frame, box, margin, size)
+    return Regions(torch.from_numpy(pixels), torch.from_numpy(np.array(placement, np.float32)))
+
+
+def cut_regions(frames: Sequence[Frame], boxes: Iterable[Sequence[float]], margin: float, size: int) -> Regions:
+    """The same for many boxes, each in its own frame."""
+    cuts = [_cut(frame, box, margin, size) for frame, box in zip(frames, boxes, strict=True)]
+    pixels = np.array([pixels for pixels, _ in cuts])
+    placements = np.array([placement for _, placement in cuts], np.float32)
+    return Regions(torch.from_numpy(pixels), torch.from_numpy(placements))
+
+
+class _Span(NamedTuple):
+    """How a region is cut along one axis."""
+
+    low: int  # the pixels to take
+    high: int
+    before: int  # the region's pixels that lie outside the frame, at each end
+    after: int
+    centre: float  # of the box, where the region spans -1 to 1
+    extent: float
+
+
+def _cut(frame: Frame, box: Sequence[float], margin: float, size: int) -> tuple[Image, list[float]]:
     u, v, side = box
-    image = frame.reduced(
-        next((factor for factor in REDUCTIONS if margin * side / factor >= 1.3 * max(size, DETAIL)), 1)
-    )
-    down, across = image.shape[0] / frame.size[1], image.shape[1] / frame.size[0]
-    (left, right), (before_x, after_x), x, width = _fit(across * (u + 0.5), across * side, margin, size, image.shape[1])
-    (top, bottom), (before_y, after_y), y, height = _fit(down * (v + 0.5), down * side, margin, size, image.shape[0])
-    inside = torch.from_numpy(image[top:bottom, left:right].copy()[None]).permute(0, 3, 1, 2)
-    shape = (size - before_y - after_y, size - before_x - after_x)
-    pixels = interpolate(inside, shape, mode="bilinear", antialias=True)
+    reduction = next((factor for factor in REDUCTIONS if margin * side / factor >= 1.3 * max(size, DETAIL)), 1)
+    width, height = (-(-length // reduction) for length in frame.size)
+    across = width / frame.size[0]
+    down = height / frame.size[1]
+    x = _span(across * (u + 0.5), across * side, margin, size, width)
+    y = _span(down * (v + 0.5), down * side, margin, size, height)
+    if reduction == 1:
+        inside = frame.part(Rectangle(x.low, y.low, x.high, y.high), SPARE)
+    else:
+        inside = frame.reduced(reduction)[y.low : y.high, x.low : x.high]
+    shape = size - y.before - y.after, size - x.before - x.after
+    picture = torch.from_numpy(inside.copy()[None].transpose(0, 3, 1, 2))
+    pixels = interpolate(picture, shape, mode="bilinear", antialias=True)
     if shape != (size, size):
-        pixels = pad(pixels, (before_x, after_x, before_y, after_y), mode="replicate")
-    return Regions(pixels[0].permute(1, 2, 0), torch.tensor([x, y, width, height]))
+        pixels = pad(pixels, (x.before, x.after, y.before, y.after), mode="replicate")
+    return pixels.numpy()[0].transpose(1, 2, 0), [x.centre, y.centre, x.extent, y.extent]
 
 
-def _fit(
-    centre: float, side: float, margin: float, size: int, limit: int
-) -> tuple[tuple[int, int], tuple[int, int], float, float]:
-    """Along one axis: the pixels to take, the padding around them, and the box's place. `centre` is from the edge."""
-    zoom, start = size / (margin * side), centre - margin * side / 2
+def _span(centre: float, side: float, margin: float, size: int, limit: int) -> _Span:
+    """`centre` is from the frame's edge, and `limit` is the frame's length."""
+    zoom = size / (margin * side)
+    start = centre - margin * side / 2
     low = min(max(round(start), 0), limit - 1)
     high = min(max(round(start + margin * side), low + 1), limit)
     before = min(max(round((low - start) * zoom), 0), size - 1) if start < 0 else 0
     length = min(max(round((high - low) * zoom), 1), size - before) if high == limit else size - before
     unit = 2 * length / ((high - low) * size)  # one pixel of the frame, in the region's coordinates
-    return (
-        (low, high),
-        (before, size - before - length),
-        2 * before / size - 1 + (centre - low) * unit,
-        side * unit,
-    )
+    return _Span(low, high, before, size - before - length, 2 * before / size - 1 + (centre - low) * unit, side * unit)
 
 
 def sample_crops(
@@ -73,13 +98,11 @@ def sample_crops(
 ) -> Float[Tensor, "N 3 size size"]:
     """RGB from 0 to 1 of each region's box, after a shift (see `boxes.shifted`) and a turn of the box in radians.
 
-    One region may serve many shifts. The grid is built here because kornia's warps invert a matrix on every call,
-    which costs more than the tracker's network.
+    One region may serve many shifts. The grid is built here because kornia's warps are slower; see `docs/speed.md`.
     """
-    centre, extent = regions.placement[:, :2, None], regions.placement[:, 2:, None]
+    placement = regions.placement if shift is None else shifted(regions.placement, shift)
+    centre, extent = placement[..., None].chunk(2, dim=1)
     points = unit_square(size, centre.device).flatten(2)
-    if shift is not None:
-        centre, extent = torch.addcmul(centre, extent, shift[:, :2, None]), extent * shift[:, 2:, None].exp()
     if roll is None:
         grid = torch.addcmul(centre, extent, points)
     else:
@@ -103,5 +126,6 @@ def unit_square(size: int, device: torch.device) -> Float[Tensor, "1 2 size size
 
 def turn(roll: Float[Tensor, " N"]) -> Float[Tensor, "N 2 2"]:
     """The turned box's axes, as columns: `points @ turn(roll)` is where its crop shows those points."""
-    cos, sin = roll.cos(), roll.sin()
+    cos = roll.cos()
+    sin = roll.sin()
     return torch.stack([cos, -sin, sin, cos], dim=-1).unflatten(-1, (2, 2))

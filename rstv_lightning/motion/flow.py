@@ -22,13 +22,17 @@ def lucas_kanade(first: Float[Tensor, "B 1 S S"], second: Float[Tensor, "B 1 S S
     """Where each place in the first grey picture has gone in the second, at half their resolution."""
     flow = first.new_zeros(len(first), 2, 1, 1)
     for size in (max(2, first.shape[-1] // reduction) for reduction in REDUCTIONS):
-        early, late = _smoothed(first, 0, size), _smoothed(second, 0, size)
+        early = _smoothed(first, 0, size)
+        late = _smoothed(second, 0, size)
         flow = interpolate(flow, size, mode="bilinear")
-        early, late = _smoothed(early, 1), _smoothed(warped(late, flow), 1)
-        (x, y), t = spatial_gradient(early, mode="diff")[:, 0].unbind(1), (late - early)[:, 0]
+        early = _smoothed(early, 1)
+        late = _smoothed(warped(late, flow), 1)
+        x, y = spatial_gradient(early, mode="diff")[:, 0].unbind(1)
+        t = (late - early)[:, 0]
         products = torch.stack([x * x, x * y, y * y, x * t, y * t], dim=1)
         xx, xy, yy, xt, yt = _smoothed(products, max(2.0, RADIUS * size)).unbind(1)
-        xx, yy = xx + DAMPING, yy + DAMPING
+        xx = xx + DAMPING
+        yy = yy + DAMPING
         pixels = torch.stack([yy * xt - xy * yt, xx * yt - xy * xt], dim=1) / (xx * yy - xy * xy)[:, None]
         flow = flow - pixels * (2 / size)
     return flow

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from rstv_lightning.nn.layers import Halving, convolution, halved
 
 
-class Sighting(NamedTuple):
+class ShiftEstimate(NamedTuple):
     shift: Float[Tensor, "B 3"]  # takes the patch's own square to the true one; see `boxes.shifted`
     presence: Float[Tensor, " B"]  # the logit that someone is in the patch
     landmarks: Float[Tensor, "B J 2"]  # the joints from the patch's centre, in patch sides
@@ -35,10 +35,10 @@ class ShiftCNN(nn.Module):
         self.dense = nn.Sequential(nn.Linear(4 * width * halved(patch_size // 2, 3) ** 2, 8 * width), nn.ReLU())
         self.output = nn.Linear(8 * width, 4 + 2 * joints)
 
-    def forward(self, patches: Float[Tensor, "B 3 S S"]) -> Sighting:
+    def forward(self, patches: Float[Tensor, "B 3 S S"]) -> ShiftEstimate:
         centred = patches - patches.mean((2, 3), keepdim=True)
         standard = centred * (centred.square().mean((1, 2, 3), keepdim=True) + 1e-3).rsqrt()
         hidden = self.dense(self.convolutions(standard.contiguous(memory_format=torch.channels_last)).flatten(1))
         output = self.output(hidden).float()
         # Shifts are about a tenth of the size that a fresh layer gives.
-        return Sighting(0.1 * output[:, :3], output[:, 3], 0.1 * output[:, 4:].unflatten(1, (-1, 2)))
+        return ShiftEstimate(0.1 * output[:, :3], output[:, 3], 0.1 * output[:, 4:].unflatten(1, (-1, 2)))

@@ -1,51 +1,81 @@
-"""Algorithm 1 of the paper: each frame starts from the last one's box and takes two coarse steps, then two fine."""
+"""Algorithm 1 of the paper: each frame starts from the last one's box and takes two coarse steps, then two fine.
+
+Every step takes N boxes, each with its own frame, so they may be of any people in any videos.
+"""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from functools import cache, partial
 from typing import NamedTuple
 
+import numpy as np
 import torch
-from jaxtyping import UInt8
+from jaxtyping import Bool, Float, Int, UInt8
 from torch import Tensor, nn
 
-from rstv_lightning.geometry.boxes import Box
+from rstv_lightning.geometry.boxes import from_rectangles, shifted
 from rstv_lightning.io.frames import Frame
-from rstv_lightning.motion.crops import Regions, cut_region
-from rstv_lightning.motion.shift_cnn import ShiftCNN, Sighting
+from rstv_lightning.motion.crops import cut_regions
+from rstv_lightning.motion.shift_cnn import ShiftCNN, ShiftEstimate
+from rstv_lightning.nn.folding import folded, trial_input
 from rstv_lightning.nn.graphs import Graph
 
 ALGORITHM_1 = ("coarse", "coarse", "fine", "fine")
 START_SIZES = (1.0, 1.35, 1.8)  # box sides to try, over a rough box's longer side: stretched, upright and crouched
+LOCKED = 0.5  # after a fine step smaller than this, coarse steps have nothing to add
+LARGEST_SHIFT = 0.5  # in patch sides, and as a logarithm of size
+
+Boxes = Float[Tensor, "N 3"]  # u, v and side in pixels
 
 
-@dataclass(frozen=True)
-class Reach:
+class PatchGeometry(NamedTuple):
     """What one of the two networks sees and corrects, in box sides."""
 
     view: float  # the patch's side
     shift: float  # the largest shift in training
     scale: float  # the largest change of size in training, as a logarithm
-    margin: float  # the region's side over the patch's: room for those shifts
-
-    def cut(self, frame: Frame, box: Sequence[float], patch_size: int) -> Regions:
-        """What training samples its shifted patches from."""
-        u, v, side = box
-        return cut_region(frame, (u, v, side * self.view), self.margin, round(1.2 * self.margin * patch_size))
+    margin: float  # the side of the region that training cuts patches from, over the patch's
 
 
-REACH = {
-    "coarse": Reach(view=1.1, shift=0.25, scale=0.4, margin=1.9),
-    "fine": Reach(view=0.8, shift=0.06, scale=0.15, margin=1.35),
+PATCHES = {
+    "coarse": PatchGeometry(view=1.1, shift=0.25, scale=0.4, margin=1.9),
+    "fine": PatchGeometry(view=0.8, shift=0.06, scale=0.15, margin=1.35),
 }
 
 
-class Fix(NamedTuple):
-    """Where the networks put the person."""
+@cache
+def _limits(name: str, device: torch.device) -> tuple[Float[Tensor, "3"], ...]:
+    """The least and the greatest shift that a step may take, and the greatest that its network was trained on."""
+    geometry = PATCHES[name]
+    most = LARGEST_SHIFT * torch.tensor([geometry.view, geometry.view, 1], dtype=torch.float64, device=device)
+    return -most, most, most.new_tensor([geometry.shift, geometry.shift, geometry.scale])
 
-    box: Box
-    presence: float  # the logit that someone is there
-    last_step: float  # the last correction, as a share of the largest that its network was trained on
+
+class Patches(NamedTuple):
+    """A network answers from its patch, which lies up to half a pixel from the box and has another side.
+
+    The box's own shift is `offset + gain * answer`.
+    """
+
+    pixels: UInt8[Tensor, "N S S 3"]
+    gain: Float[Tensor, "N 3"]
+    offset: Float[Tensor, "N 3"]
+
+
+class Detections(NamedTuple):
+    """Where the networks put some people."""
+
+    boxes: Boxes
+    presence: Float[Tensor, " N"]  # the logit that someone is there
+    last_step: Float[Tensor, " N"]  # the last correction, as a share of the largest that its network was trained on
+    patches: UInt8[Tensor, "N S S 3"]  # what that network saw
+
+    def at(self, rows: Int[Tensor, " rows"] | Bool[Tensor, " N"] | slice) -> "Detections":
+        return Detections(*(field[rows] for field in self))
+
+    def replaced(self, rows: Int[Tensor, " rows"], others: "Detections") -> "Detections":
+        return Detections(*(field.index_copy(0, rows, other) for field, other in zip(self, others, strict=True)))
 
 
 class Tracker(nn.Module):
@@ -53,41 +83,96 @@ class Tracker(nn.Module):
 
     def __init__(self, joints: int, patch_size: int, width: int, skip_coarse: bool) -> None:
         super().__init__()
-        self.patch_size, self.skip_coarse = patch_size, skip_coarse
-        self.networks = nn.ModuleDict({name: ShiftCNN(patch_size, width, joints) for name in REACH})
-        self.blank = nn.Buffer(torch.zeros(1, 3, patch_size, patch_size), persistent=False)
-        self.graphs: dict[str, Graph] = {}  # `sight` for each network, where a saved model brings it
+        self.patch_size = patch_size
+        self.skip_coarse = skip_coarse
+        self.networks = nn.ModuleDict({name: ShiftCNN(patch_size, width, joints) for name in PATCHES})
+        self.anchor = nn.Buffer(torch.zeros(()), persistent=False)  # only tells the device
 
-    def sight(self, name: str, patch: UInt8[Tensor, "S S 3"]) -> Sighting:
-        return self.networks[name](patch.to(self.blank.device)[None].permute(0, 3, 1, 2).float() / 255)
+    @property
+    def device(self) -> torch.device:
+        return self.anchor.device
 
-    def look(self, name: str, frame: Frame, box: Box) -> tuple[Regions, Sighting]:
-        """One network's patch, cut at the whole pixels nearest to a box, and its answer."""
-        u, v, side = box
-        patch = cut_region(frame, (u, v, side * REACH[name].view), 1, self.patch_size)
-        graph = self.graphs.get(name)
-        return patch, Sighting(*graph(patch.pixels)) if graph else self.sight(name, patch.pixels)
+    def cut(self, name: str, frames: Sequence[Frame], boxes: Boxes) -> Patches:
+        """One network's patches, each cut at the whole pixels nearest to its box."""
+        view = PATCHES[name].view
+        squares = [(u, v, view * side) for u, v, side in boxes.tolist()]
+        regions = cut_regions(frames, squares, 1, self.patch_size)
+        placements = regions.placement.tolist()
+        gain = [(2 * view / width, 2 * view / height, 1) for _, _, width, height in placements]
+        offset = [(-view * x / w, -view * y / h, -math.log(w * h / 4) / 2) for x, y, w, h in placements]
+        return Patches(regions.pixels, *map(torch.from_numpy, np.array([gain, offset])))
 
-    def step(self, name: str, frame: Frame, box: Box) -> Fix:
-        """The box after one network's correction."""
-        reach, (u, v, side), (patch, sighting) = REACH[name], box, self.look(name, frame, box)
-        (x, y, width, height), (across, down, growth) = patch.placement.tolist(), sighting.shift.tolist()[0]
-        from_box = (2 * across - x) / width, (2 * down - y) / height, growth - math.log(width * height / 4) / 2
-        right, down, growth = (min(max(value, -0.5), 0.5) for value in from_box)
-        right, down = reach.view * right, reach.view * down
-        size = max(abs(right) / reach.shift, abs(down) / reach.shift, abs(growth) / reach.scale)
-        return Fix((u + side * right, v + side * down, side * math.exp(growth)), sighting.presence.item(), size)
+    def estimate(self, name: str, patches: UInt8[Tensor, "N S S 3"]) -> ShiftEstimate:
+        return self.networks[name](patches.to(self.device).permute(0, 3, 1, 2).float() / 255)
 
-    def align(self, frame: Frame, box: Box, steps: Sequence[str] = ALGORITHM_1) -> Fix:
-        """The box after each step in turn, with the mean of the two networks' last logits."""
+    def step(self, name: str, patches: Patches, boxes: Boxes) -> Detections:
+        """The boxes after one network's correction. It reads no value, so a GPU never waits in it."""
+        estimate = self.estimate(name, patches.pixels)
+        least, most, trained = _limits(name, boxes.device)
+        shift = torch.addcmul(patches.offset, patches.gain, estimate.shift.to(boxes.device)).clamp(least, most)
+        size = torch.linalg.vector_norm(shift / trained, math.inf, dim=1)
+        return Detections(shifted(boxes, shift), estimate.presence.to(boxes.device), size, patches.pixels)
+
+    def align(self, frames: Sequence[Frame], boxes: Boxes, steps: Sequence[str] = ALGORITHM_1) -> Detections:
+        """The boxes after each step in turn, with the mean of the two networks' last logits."""
         presence = {}
         for name in steps:
-            box, presence[name], last_step = self.step(name, frame, box)
-        return Fix(box, sum(presence.values()) / len(presence), last_step)
+            found = self.step(name, self.cut(name, frames, boxes), boxes)
+            boxes = found.boxes
+            presence[name] = found.presence
+        return found._replace(presence=torch.stack(list(presence.values())).mean(0))
 
-    def acquire(self, frame: Frame, rough_box: Sequence[float]) -> Fix:
-        """Find the person in a rough box, whose size says little about theirs until the pose is known."""
-        left, top, width, height = rough_box
-        starts = [(left + width / 2, top + height / 2, size * max(width, height)) for size in START_SIZES]
-        fixes = [self.align(frame, start, ("coarse",) * 2 + ALGORITHM_1) for start in starts]
-        return max(fixes, key=lambda fix: fix.presence)
+    def follow(self, frames: Sequence[Frame], last: Boxes, expected: Boxes) -> Detections:
+        """People who were at `last` a frame ago, and whose speed puts them at `expected`."""
+        if not self.skip_coarse:
+            return self.align(frames, last)
+        found = self.step("fine", self.cut("fine", frames, expected), expected)
+        answers = zip(found.presence.tolist(), found.last_step.tolist(), strict=True)
+        unsure = [row for row, (presence, size) in enumerate(answers) if not (presence > 0 and size < LOCKED)]
+        if not unsure:
+            return found
+        return found.replaced(torch.tensor(unsure), self.align([frames[row] for row in unsure], last[unsure]))
+
+    def acquire(self, frame: Frame, rough_boxes: Float[Tensor, "N 4"]) -> Detections:
+        """The person in each rough box, whose size says little about theirs until the pose is known."""
+        sizes = rough_boxes.new_tensor([[1, 1, size] for size in START_SIZES])
+        starts = (from_rectangles(rough_boxes)[:, None] * sizes).flatten(0, 1)
+        found = self.align([frame] * len(starts), starts, ("coarse", "coarse", *ALGORITHM_1))
+        best = found.presence.view(-1, len(sizes)).argmax(1)
+        return found.at(best + len(sizes) * torch.arange(len(best)))
+
+    def folded(self) -> "Tracker":
+        """A quicker copy, for prediction."""
+        patch = trial_input(self, 3, self.patch_size, self.patch_size)
+        return folded(self, lambda copy: torch.cat([network(patch).shift for network in copy.networks.values()]))
+
+    def to_graphs(self) -> dict[str, Graph]:
+        """`estimate` for one patch, of each network."""
+        tracker = deepcopy(self).cpu()
+        example = torch.zeros(self.patch_size, self.patch_size, 3, dtype=torch.uint8)
+
+        def estimate(name: str, patch: UInt8[Tensor, "S S 3"]) -> ShiftEstimate:
+            return tracker.estimate(name, patch[None])
+
+        return {
+            name: Graph.of(tracker, partial(estimate, name), example, "patch", ShiftEstimate._fields, batched=False)
+            for name in self.networks
+        }
+
+
+class ExportedTracker(Tracker):
+    """A tracker whose steps go through its `graphs`.
+
+    They take a patch at a time. A core gains nothing from more, and nobody's box then depends on who else is followed.
+    """
+
+    def __init__(self, tracker: Tracker, graphs: Mapping[str, Graph]) -> None:
+        nn.Module.__init__(self)
+        self.patch_size = tracker.patch_size
+        self.skip_coarse = tracker.skip_coarse
+        self.networks = tracker.networks  # which a scan slides over the frame
+        self.anchor = tracker.anchor
+        self.graphs = graphs
+
+    def estimate(self, name: str, patches: UInt8[Tensor, "N S S 3"]) -> ShiftEstimate:
+        return ShiftEstimate(*self.graphs[name].each(patches))

@@ -1,54 +1,60 @@
 """Quicker copies of trained networks, with each batch norm folded into the convolution before it."""
 
+import math
 from collections.abc import Callable
 from copy import deepcopy
 from itertools import pairwise
-from threading import Lock
-from typing import Any, TypeVar
-from weakref import WeakKeyDictionary
+from typing import NamedTuple, TypeVar
 
 import torch
+from jaxtyping import Float
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
 Network = TypeVar("Network", bound=nn.Module)
 
-_copies: WeakKeyDictionary[nn.Module, tuple[Any, Any]] = WeakKeyDictionary()
-_lock = Lock()
+
+class _Call(NamedTuple):
+    name: str
+    layer: nn.Module
+    taken: Tensor
+    made: Tensor
 
 
+@torch.inference_mode(False)
+@torch.no_grad()
 def folded(network: Network, trial: Callable[[Network], Tensor]) -> Network:
-    """The copy, kept until the network changes. `trial` runs every layer once, on the same input each time."""
-    state = _state(network)
-    with _lock, torch.inference_mode(False), torch.no_grad():
-        if network not in _copies or _copies[network][0] != state:
-            _copies[network] = state, _fold(deepcopy(network).eval(), trial) or deepcopy(network).eval()
-        return _copies[network][1]
+    """A copy for prediction. `trial` runs every layer once, on the same input each time.
+
+    Nothing is folded if that would change its answer, as where a convolution's output also bypasses the batch norm.
+    """
+    copy = deepcopy(network).eval()
+    expected, calls = _traced(copy, trial)
+    for first, second in pairwise(calls):
+        if isinstance(first.layer, nn.Conv2d) and isinstance(second.layer, nn.BatchNorm2d):  # noqa: SIM102
+            if first.made is second.taken:
+                activation = getattr(second.layer, "act", nn.Identity())  # timm keeps it in the norm
+                copy.set_submodule(first.name, fuse_conv_bn_eval(first.layer, second.layer))
+                copy.set_submodule(second.name, activation)
+    return copy if torch.allclose(trial(copy), expected, rtol=1e-3, atol=1e-3) else deepcopy(network).eval()
 
 
-def use_as_copy(network: nn.Module, quicker: nn.Module) -> None:
-    """What `folded` returns until the network changes."""
-    _copies[network] = _state(network), quicker
+def trial_input(network: nn.Module, *shape: int) -> Float[Tensor, "1 ..."]:
+    """A fixed pattern from 0 to 1, on the network's device."""
+    device = next(network.parameters()).device
+    return (torch.arange(math.prod(shape), device=device) % 17 / 16).view(1, *shape)
 
 
-def _state(network: nn.Module) -> Any:
-    tensors = [(tensor.data_ptr(), tensor._version) for tensor in (*network.parameters(), *network.buffers())]
-    return tensors, [value for value in vars(network).values() if isinstance(value, bool | int)]
+def _traced(network: Network, trial: Callable[[Network], Tensor]) -> tuple[Tensor, list[_Call]]:
+    """The trial's answer, and its calls of convolutions and batch norms in order."""
+    calls: list[_Call] = []
+    names = {layer: name for name, layer in network.named_modules() if isinstance(layer, nn.Conv2d | nn.BatchNorm2d)}
 
+    def note(layer: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
+        calls.append(_Call(names[layer], layer, inputs[0], output))  # type: ignore[index]
 
-def _fold(network: Network, trial: Callable[[Network], Tensor]) -> Network | None:
-    """None if that changes its answer, as it does where a convolution's output also bypasses the batch norm."""
-    calls: list[tuple[str, nn.Module, Tensor, Tensor]] = []
-    hooks = [
-        layer.register_forward_hook(lambda layer, inputs, out, name=name: calls.append((name, layer, inputs[0], out)))
-        for name, layer in network.named_modules()
-        if isinstance(layer, nn.Conv2d | nn.BatchNorm2d)
-    ]
-    expected = trial(network)
+    hooks = [layer.register_forward_hook(note) for layer in names]
+    answer = trial(network)
     for hook in hooks:
         hook.remove()
-    for (first, convolution, _, made), (second, norm, taken, _) in pairwise(calls):
-        if isinstance(convolution, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d) and made is taken:
-            network.set_submodule(first, fuse_conv_bn_eval(convolution, norm))
-            network.set_submodule(second, getattr(norm, "act", nn.Identity()))  # timm keeps the activation in the norm
-    return network if torch.allclose(trial(network), expected, rtol=1e-3, atol=1e-3) else None
+    return answer, calls

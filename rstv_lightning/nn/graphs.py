@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -48,18 +49,29 @@ class Graph:
 
     def __call__(self, inputs: Tensor) -> list[Tensor]:
         session, name = self._session
-        return list(map(torch.from_numpy, session.run(None, {name: inputs.numpy()})))
+        return list(map(torch.from_numpy, session.run(self._outputs, {name: inputs.numpy()})))
+
+    def each(self, inputs: Tensor) -> list[Tensor]:
+        """For a graph that is not batched: its outputs for each row, joined."""
+        session, name = self._session
+        outputs = [session.run(self._outputs, {name: row}) for row in inputs.numpy()]
+        return [torch.from_numpy(np.concatenate(rows)) for rows in zip(*outputs, strict=True)]
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A session cannot be copied, or sent to another process."""
         return Graph, (self.data,)
 
     @cached_property
+    def _outputs(self) -> list[str]:
+        return [output.name for output in self._session[0].get_outputs()]
+
+    @cached_property
     def _session(self) -> tuple[Any, str]:
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = 1, 3
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 3
         session = onnxruntime.InferenceSession(self.data, options, providers=["CPUExecutionProvider"])
         return session, session.get_inputs()[0].name
 
@@ -69,7 +81,8 @@ class _Step(nn.Module):
 
     def __init__(self, owner: nn.Module, step: Callable[[Tensor], Any]) -> None:
         super().__init__()
-        self.owner, self.step = owner, step
+        self.owner = owner
+        self.step = step
 
     def forward(self, inputs: Tensor) -> Any:
         return self.step(inputs)

@@ -1,15 +1,19 @@
 """The paper's deep network (DN), from a window's descriptor to its central pose."""
 
 from collections.abc import Sequence
+from typing import Self
 
 import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
+from rstv_lightning.features.extractor import Extractor
 from rstv_lightning.nn.layers import Halving, convolution, halved
+from rstv_lightning.regressors.regressor import StandardisedRegressor
+from rstv_lightning.spec import ModelSpec
 
 
-class DN(nn.Module):
+class DN(StandardisedRegressor):
     """Dense layers of `hidden` units with ReLU and dropout. `grids` are the descriptor's (channels, cells across).
 
     The paper's DN has `channels` 0. Otherwise convolutions of that width first read the finest grid, so that what
@@ -27,11 +31,12 @@ class DN(nn.Module):
         batch_norm: bool = False,
         dropout: float = 0.5,
     ) -> None:
-        super().__init__()
+        super().__init__(joints)
         depth, cells = grids[-1]
         width = sum(depth * cells**2 for depth, cells in grids)
-        self.finest, self.coarser = (depth, cells, cells), width - depth * cells**2
-        self.inputs, self.convolutions = width, None
+        self.finest = (depth, cells, cells)
+        self.coarser = width - depth * cells**2
+        self.convolutions = None
         if channels:
             self.convolutions = nn.Sequential(
                 convolution(depth, channels, kernel=1),
@@ -47,13 +52,10 @@ class DN(nn.Module):
         self.output = nn.Linear(width, 3 * joints)
         nn.init.zeros_(self.output.weight)  # training starts from the mean pose
         nn.init.zeros_(self.output.bias)
-        self.mean = nn.Buffer(torch.zeros(joints, 3))
-        self.spread = nn.Buffer(torch.ones(()))
 
-    def standardise(self, poses: Float[Tensor, "N J 3"]) -> None:
-        """Take the output's origin and unit from the training poses, mm."""
-        self.mean.copy_(poses.nanmean(0))
-        self.spread.copy_((poses - self.mean).norm(dim=-1).nanmean().clamp_min(1e-3))
+    @classmethod
+    def build(cls, spec: ModelSpec, features: Extractor) -> Self:
+        return cls(features.grids(spec.window), len(spec.joints), **spec.regressor.arguments())
 
     def forward(self, descriptors: Float[Tensor, "B D"]) -> Float[Tensor, "B J 3"]:
         """Joints in mm."""
@@ -61,4 +63,4 @@ class DN(nn.Module):
         if self.convolutions is not None:
             finest = hidden[:, self.coarser :].unflatten(1, self.finest).contiguous(memory_format=torch.channels_last)
             hidden = torch.cat([hidden[:, : self.coarser], self.convolutions(finest).flatten(1)], dim=1)
-        return self.mean + self.spread * self.output(self.dense(hidden)).float().unflatten(1, (-1, 3))
+        return self.in_millimetres(self.output(self.dense(hidden)))

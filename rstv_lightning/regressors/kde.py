@@ -18,7 +18,8 @@ class KDE(KRR):
 
     def __init__(self, inputs: int, joints: int, features: int, pose_features: int, iterations: int) -> None:
         super().__init__(inputs, joints, features, 3 * joints + pose_features)
-        self.output_map, self.iterations = GaussianFeatures(3 * joints, pose_features), iterations
+        self.output_map = GaussianFeatures(3 * joints, pose_features)
+        self.iterations = iterations
 
     def encode(self, poses: Float[Tensor, "B J 3"]) -> Float[Tensor, "B outputs"]:
         return torch.cat([poses.flatten(1), self.output_map(poses.flatten(1))], dim=1)
@@ -32,12 +33,11 @@ class KDE(KRR):
         The objective's curvature near a mode is twice the mode's height, which gives each sample its own step. That
         step stays smooth in the input, unlike a line search. A sample that ends no lower keeps its start.
         """
-        directions, phases, scale = (
-            self.output_map.directions,
-            self.output_map.phases,
-            (2 * self.output_map.gamma).sqrt(),
-        )
-        amplitude, place = math.sqrt(2 / len(phases)), start * scale
+        directions = self.output_map.directions
+        phases = self.output_map.phases
+        scale = (2 * self.output_map.gamma).sqrt()
+        amplitude = math.sqrt(2 / len(phases))
+        place = start * scale
         step = 0.4 / wanted.norm(dim=1, keepdim=True).clamp_min(0.1)
         for _ in range(self.iterations):
             angles = torch.addmm(phases, place, directions)

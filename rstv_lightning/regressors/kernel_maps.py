@@ -4,6 +4,7 @@ import math
 
 import torch
 from jaxtyping import Float
+from scipy.linalg import hadamard
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
@@ -58,10 +59,12 @@ class GaussianFeatures(nn.Module):
 
 def homogeneous_map(histograms: Float[Tensor, "B d"]) -> Float[Tensor, "B terms*d"]:
     """Terms whose inner product is Σ 2xy / (x+y)."""
-    root, logarithm = (STEP * histograms).sqrt(), STEP * histograms.clamp_min(1e-30).log()
+    root = (STEP * histograms).sqrt()
+    logarithm = STEP * histograms.clamp_min(1e-30).log()
     terms = [root]
     for frequency in range(1, FREQUENCIES + 1):
-        size, angle = math.sqrt(2 / math.cosh(math.pi * frequency * STEP)) * root, frequency * logarithm
+        size = math.sqrt(2 / math.cosh(math.pi * frequency * STEP)) * root
+        angle = frequency * logarithm
         terms += [size * angle.cos(), size * angle.sin()]
     return torch.cat(terms, dim=1)
 
@@ -72,7 +75,4 @@ def cosines(projected: Float[Tensor, "B D"], gamma: Tensor, phases: Float[Tensor
 
 def _hadamard(size: int) -> Float[Tensor, "size size"]:
     """Orthonormal. The Kronecker product of two is another, so a long transform is two small matrix products."""
-    matrix = torch.ones(1, 1)
-    while len(matrix) < size:
-        matrix = torch.kron(torch.tensor([[1.0, 1], [1, -1]]), matrix)
-    return matrix / math.sqrt(size)
+    return torch.from_numpy(hadamard(size)).float() / math.sqrt(size)

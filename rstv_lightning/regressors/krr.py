@@ -6,12 +6,14 @@ from torch import Tensor, nn
 from torch.nn.functional import linear, normalize
 
 from rstv_lightning.regressors.kernel_maps import ChiSquareFeatures
+from rstv_lightning.regressors.regressor import Regressor
 
 
-class KRR(nn.Module):
+class KRR(Regressor):
     def __init__(self, inputs: int, joints: int, features: int, outputs: int | None = None) -> None:
         super().__init__()
-        self.joints, self.input_map = joints, ChiSquareFeatures(inputs, features)
+        self.joints = joints
+        self.input_map = ChiSquareFeatures(inputs, features)
         self.weight = nn.Buffer(torch.zeros(outputs or 3 * joints, features))
         self.bias = nn.Buffer(torch.zeros(outputs or 3 * joints))
 

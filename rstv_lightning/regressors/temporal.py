@@ -2,35 +2,41 @@
 
 import math
 from collections.abc import Sequence
+from typing import Self
 
 import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
 from rstv_lightning.features.cnn import UNIT
-from rstv_lightning.features.windows import reach
+from rstv_lightning.features.extractor import Extractor
+from rstv_lightning.features.windows import window_extent
+from rstv_lightning.regressors.regressor import Regressor
+from rstv_lightning.spec import ModelSpec
 
 WAVES = 4  # the slowest cosines over the window, which are all that the dense layers see, so they add no jitter
 
 
-class TemporalNetwork(nn.Module):
+class TemporalNetwork(Regressor):
     """A learned filter that trusts sure frames more, then dense layers that correct the pose as a whole.
 
     `crop_span` is a crop's side in mm, for the mean training body.
     """
 
+    estimates_errors = True
     per_joint = 3  # rows of the output layer
 
     def __init__(self, window: int, joints: int, crop_span: float, hidden: Sequence[int]) -> None:
         super().__init__()
         self.unit = UNIT * crop_span
-        lags = (torch.arange(window) - reach(window)[0])[:, None].expand(-1, joints)
+        lags = (torch.arange(window) - window_extent(window)[0])[:, None].expand(-1, joints)
         self.kernel = nn.Parameter((-((lags / 3.0) ** 2) / 2).clamp_min(-6).flatten())
         self.sharpen = nn.Parameter(torch.zeros(window * joints))
         self.trust = nn.Parameter(torch.ones(joints))
         waves = (math.pi * torch.arange(1, WAVES + 1)[:, None] * (torch.arange(window) + 0.5) / window).cos()
         self.waves = nn.Buffer(2 * waves / window, persistent=False)
-        self.dense, width = nn.Sequential(), joints * (5 + 3 * WAVES)
+        self.dense = nn.Sequential()
+        width = joints * (5 + 3 * WAVES)
         for units in hidden:
             self.dense.append(nn.Sequential(nn.Linear(width, units), nn.GELU()))
             width = units
@@ -41,12 +47,18 @@ class TemporalNetwork(nn.Module):
         self.error_level = nn.Parameter(torch.zeros(joints))
         self.error_weights = nn.Parameter(torch.tensor([0.7, 0.2]))
 
+    @classmethod
+    def build(cls, spec: ModelSpec, features: Extractor) -> Self:
+        return cls(spec.window, len(spec.joints), spec.crop_span, **spec.regressor.arguments())
+
     def forward(self, windows: Float[Tensor, "B T J 4"]) -> Float[Tensor, "B J 4"]:
         """Joints, and the error to expect of each, in mm."""
-        points, log_error = windows[..., :3] / UNIT, windows[..., 3:]
+        points = windows[..., :3] / UNIT
+        log_error = windows[..., 3:]
         shape = (*windows.shape[1:3], 1)
         weights = (self.kernel.view(shape) - self.trust[:, None] * log_error).softmax(1)
-        mean, doubt = (weights * points).sum(1), (weights * log_error).sum(1)
+        mean = (weights * points).sum(1)
+        doubt = (weights * log_error).sum(1)
         deviations = points - mean[:, None]
         unrest = ((weights * deviations.norm(dim=-1, keepdim=True)).sum(1) + 0.02).log()
         motion = (self.waves @ deviations.flatten(2)).flatten(1)

@@ -14,7 +14,10 @@ from rstv_lightning.io.frames import Frame
 
 Colour = tuple[int, int, int]
 
-LEFT, RIGHT, MIDDLE, LABEL = (60, 170, 255), (255, 130, 40), (240, 240, 240), (60, 220, 90)
+LEFT = (60, 170, 255)
+RIGHT = (255, 130, 40)
+MIDDLE = (240, 240, 240)
+LABEL = (60, 220, 90)
 CLOSE_UP = 320  # pixels
 
 
@@ -67,7 +70,8 @@ def point_cloud(
     skeleton: Skeleton, labels: Float[np.ndarray, "J 3"], predicted: Float[np.ndarray, "J 3"]
 ) -> Float[np.ndarray, "points 6"]:
     """Both skeletons as x, y, z and RGB of points along their bones."""
-    steps, rows = np.linspace(0, 1, 16)[:, None], []
+    steps = np.linspace(0, 1, 16)[:, None]
+    rows = []
     for joints, colours in ((labels, [LABEL] * len(labels)), (predicted, joint_colours(skeleton))):
         for parent, child in skeleton.bones:
             rows.append(

@@ -15,8 +15,10 @@ from rstv_lightning.io.files import written_whole
 from rstv_lightning.reports.drawing import draw_skeleton, resized
 from rstv_lightning.runtime.parallel import parallel_map
 
-FRAMES, CLIPS = 4, 6  # in each row, and on each sheet
-CELL, CAPTION = 384, 22  # pixels
+FRAMES = 4  # in each row
+CLIPS = 6  # on each sheet
+CELL = 384  # pixels
+CAPTION = 22  # pixels
 
 
 def write_label_sheets(folder: Path, clips: Sequence[Clip], skeleton: Skeleton) -> list[Path]:
@@ -38,7 +40,8 @@ def _strip(clip: Clip, skeleton: Skeleton) -> Pillow.Image:
     labelled = clip.joints.isfinite().any((1, 2)).nonzero()[:, 0]
     pool = labelled if len(labelled) else torch.arange(len(clip))
     rows = sorted(set(pool[torch.linspace(0, len(pool) - 1, FRAMES).long()].tolist()))
-    strip, zoom = Pillow.new("RGB", (FRAMES * CELL, CELL + CAPTION)), CELL / max(clip.camera.size)
+    strip = Pillow.new("RGB", (FRAMES * CELL, CELL + CAPTION))
+    zoom = CELL / max(clip.camera.size)
     chosen = ((row, frame) for row, frame in enumerate(islice(clip.frames(), rows[-1] + 1)) if row in rows)
     for place, (row, frame) in enumerate(chosen):
         cell = resized(frame, (max(1, round(zoom * frame.size[0])), max(1, round(zoom * frame.size[1]))))

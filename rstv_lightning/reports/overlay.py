@@ -12,7 +12,7 @@ from PIL import ImageDraw
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from rstv_lightning.export.tables import World
+from rstv_lightning.export.world import World
 from rstv_lightning.geometry.skeleton import Skeleton
 from rstv_lightning.io.frames import Frame, Image
 from rstv_lightning.io.predictions import Prediction
@@ -21,19 +21,24 @@ from rstv_lightning.io.video import frame_rate, write_video
 from rstv_lightning.reports.drawing import LEFT, MIDDLE, RIGHT, draw_skeleton, resized
 from rstv_lightning.runtime.parallel import read_ahead
 
-BACKDROP, GRID = (24, 26, 32), (70, 74, 86)
+BACKDROP = (24, 26, 32)
+GRID = (70, 74, 86)
 HEIGHTS = (480, 960)  # pixels: smaller video is enlarged, and larger is reduced
-AZIMUTH, ELEVATION = math.radians(55), math.radians(15)  # of the second view, from the camera's
+AZIMUTH = math.radians(55)  # of the second view, from the camera's
+ELEVATION = math.radians(15)
 
 
 def write_overlay(
     path: Path, frames: Iterable[Frame], prediction: Prediction, skeleton: Skeleton, world: World
 ) -> None:
-    camera, up = world.camera, axis_vector(world.up, "up")
+    camera = world.camera
+    up = axis_vector(world.up, "up")
     height = min(max(camera.size[1], HEIGHTS[0]), HEIGHTS[1])
     zoom = height / camera.size[1]
-    width, panel = 2 * math.ceil(zoom * camera.size[0] / 2), 2 * round(0.375 * height)
-    joints, root = torch.from_numpy(prediction.joints), torch.from_numpy(prediction.root)
+    width = 2 * math.ceil(zoom * camera.size[0] / 2)
+    panel = 2 * round(0.375 * height)
+    joints = torch.from_numpy(prediction.joints)
+    root = torch.from_numpy(prediction.root)
     over_video = (camera.project(root[:, None] + joints) + 0.5) * zoom - 0.5
     beside, floor = _second_view(joints, camera.rotation.float() @ torch.tensor(up))
     beside, floor = (torch.tensor([width + panel / 2, height / 2]) + 0.9 * panel * points for points in (beside, floor))

@@ -87,7 +87,8 @@ def _rows(jobs: list[Job], best: Job | None) -> Rows:
     keys = list(dict.fromkeys(key for job in jobs for key in job.settings))
     rows: Rows = [["job", *keys, "status", "best", "val_mpjpe", *COLUMNS]]
     for job in jobs:
-        status, figures = "finished" if job.metrics else "failed", [(job.metrics or {}).get(key) for key in COLUMNS]
+        status = "finished" if job.metrics else "failed"
+        figures = [(job.metrics or {}).get(key) for key in COLUMNS]
         rows.append(
             [job.name, *map(job.settings.get, keys), status, int(job is best), job.error("validation"), *figures]
         )

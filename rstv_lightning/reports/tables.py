@@ -61,7 +61,8 @@ def unit_note(metrics: Mapping[str, Any]) -> str:
 
 def summary(metrics: Mapping[str, Any]) -> str:
     """The content of `metrics.json`, by action."""
-    protocol, tracker = metrics["protocol"], metrics["tracker"]
+    protocol = metrics["protocol"]
+    tracker = metrics["tracker"]
     if not metrics["frames"]:
         cause = (
             "is trimmed to nothing" if tracker["held"] is not None else "has no labels, as HumanEva-II's are withheld"

@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import islice
-from typing import TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import torch
 from tqdm import tqdm
@@ -31,32 +31,56 @@ def one_torch_thread() -> Iterator[int]:
             torch.set_num_threads(threads)
 
 
+class Workers(NamedTuple):
+    pool: Executor | None  # None does the work in the caller's thread
+    cores: int
+
+    def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        return self.pool.map(work, items) if self.pool else map(work, items)
+
+
+IN_THIS_THREAD = Workers(None, 1)
+
+
 @contextmanager
-def workers() -> Iterator[tuple[Executor, int]]:
-    """A thread for each core, and their number."""
+def worker_threads() -> Iterator[Workers]:
+    """A thread for each core."""
     with one_torch_thread() as cores:
         pool = ThreadPoolExecutor(cores)
         try:
-            yield pool, cores
+            yield Workers(pool, cores)
         finally:
             pool.shutdown(cancel_futures=True)
 
 
 def parallel_map(work: Callable[[Item], Result], items: Sequence[Item], title: str | None) -> list[Result]:
     """Results in order, with a progress bar if there is a `title`."""
-    with workers() as (pool, _):
-        return list(tqdm(pool.map(work, items), title, len(items), unit="clip", mininterval=1, disable=not title))
+    with worker_threads() as workers:
+        results = workers.map(work, items)
+        return list(tqdm(results, title, len(items), unit="clip", mininterval=1, disable=not title))
 
 
-def map_ahead(pool: Executor, depth: int, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Like `map`, but up to `depth` items are worked on while the next is being made."""
-    pending: deque[Future[Result]] = deque()
-    for item in items:
-        pending.append(pool.submit(work, item))
-        if len(pending) > depth:
-            yield pending.popleft().result()
-    while pending:
-        yield pending.popleft().result()
+class Backlog(Generic[Item, Result]):
+    """Work that goes on while the next is being made, an item for each worker. Results come in order."""
+
+    def __init__(self, work: Callable[[Item], Result], workers: Workers) -> None:
+        self.work = work
+        self.workers = workers
+        self.pending: deque[Future[Result]] = deque()
+
+    def add(self, items: Iterable[Item]) -> list[Result]:
+        """The results that are ready, or had to be waited for to make room for these items."""
+        if self.workers.pool is None:
+            return [self.work(item) for item in items]
+        results = []
+        for item in items:
+            self.pending.append(self.workers.pool.submit(self.work, item))
+            while len(self.pending) > self.workers.cores or (self.pending and self.pending[0].done()):
+                results.append(self.pending.popleft().result())
+        return results
+
+    def finish(self) -> list[Result]:
+        return [self.pending.popleft().result() for _ in range(len(self.pending))]
 
 
 def read_ahead(items: Iterator[Item], count: int) -> Generator[Item, None, None]:

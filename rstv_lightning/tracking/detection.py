@@ -4,28 +4,37 @@ import math
 from collections.abc import Iterator
 from typing import Protocol
 
+import numpy as np
 import torch
-from jaxtyping import Float
+from jaxtyping import Bool, Float
+from kornia.geometry.bbox import nms  # the same as torchvision's, which takes a second to import
 from torch import Tensor
+from torch.nn.functional import pad
 
 from rstv_lightning.errors import InputError
+from rstv_lightning.geometry.boxes import as_corners, shifted
 from rstv_lightning.io.frames import Frame
 from rstv_lightning.motion.crops import Regions, cut_region, sample_crops
-from rstv_lightning.motion.tracker import REACH, Fix, Tracker
+from rstv_lightning.motion.shift_cnn import ShiftEstimate
+from rstv_lightning.motion.tracker import LARGEST_SHIFT, PATCHES, Boxes, Detections, Tracker
 
 SCAN = "scan"
 # The sides of the boxes that a scan tries, over the geometric mean of the frame's. The last round is most of the work.
 ROUNDS = ((1.1, 0.63, 0.36), (0.2,))
 STRIDE = 0.4  # between those boxes, in their sides
+SAME_PLACE = 0.55  # the intersection over union from which the less likely of two boxes is dropped
 CANDIDATES = 6
+CPU_BATCH = 32  # patches whose grids stay in a core's cache
 SURE = 3.0  # the logit of presence that a person found by scanning must reach
 SETTLED = 0.5  # ... and the largest last step; on things that only resemble a person, the box keeps wandering
+SMALLEST_SIDE = 8.0  # pixels
+STILL = 20  # of 255: a picture that has changed less since a search found nobody is not searched again
 
 
 class Detector(Protocol):
     interval: float  # seconds of video between searches, while nobody is found
 
-    def __call__(self, tracker: Tracker, frame: Frame) -> Iterator[list[Fix]]:
+    def __call__(self, tracker: Tracker, frame: Frame) -> Iterator[Detections]:
         """The people found in each round of a search. Later rounds look for smaller ones."""
 
 
@@ -34,8 +43,16 @@ def detector_named(name: str, device: torch.device) -> Detector:
     return Scan() if name == SCAN else PretrainedDetector(name, device)
 
 
-def is_sure(fix: Fix) -> bool:
-    return fix.presence > SURE and fix.last_step < SETTLED
+def is_sure(found: Detections) -> Bool[Tensor, " N"]:
+    return (found.presence > SURE) & (found.last_step < SETTLED)
+
+
+def is_plausible(box: list[float], presence: float, frame: Frame) -> bool:
+    """Whether someone is there, of a possible size, in the picture or at its edge."""
+    u, v, side = box
+    width, height = frame.size
+    near = -side / 4 < u < width + side / 4 and -side / 4 < v < height + side / 4
+    return presence > 0 and near and SMALLEST_SIDE < side < 8 * max(width, height)
 
 
 class Scan:
@@ -43,37 +60,36 @@ class Scan:
 
     interval = 0.2
 
-    def __call__(self, tracker: Tracker, frame: Frame) -> Iterator[list[Fix]]:
+    def __call__(self, tracker: Tracker, frame: Frame) -> Iterator[Detections]:
         unit = math.sqrt(math.prod(frame.size))
         for shares in ROUNDS:
-            yield _aligned(tracker, frame, torch.cat([_slide(tracker, frame, share * unit) for share in shares]))
+            boxes, presence = map(
+                torch.cat, zip(*(_slide(tracker, frame, share * unit) for share in shares), strict=True)
+            )
+            someone = presence > 0
+            if someone.any():
+                kept = nms(as_corners(boxes[someone]), presence[someone], SAME_PLACE)[:CANDIDATES]
+                found = tracker.align([frame] * len(kept), boxes[someone][kept].double())
+                yield found.at(is_sure(found))
 
 
-def _aligned(tracker: Tracker, frame: Frame, found: Float[Tensor, "boxes 4"]) -> list[Fix]:
-    """The people at the likeliest boxes that are not nearly the same."""
-    found, fixes = found[found[:, 3] > 0], list[Fix]()
-    while len(found) and len(fixes) < CANDIDATES:
-        best = found[found[:, 3].argmax()]
-        u, v, side = best[:3].tolist()
-        fixes.append(tracker.align(frame, (u, v, side)))
-        found = found[((found[:, :2] - best[:2]).norm(dim=1) > 0.2 * side) | ((found[:, 2] / side).log().abs() > 0.4)]
-    return list(filter(is_sure, fixes))
-
-
-def _slide(tracker: Tracker, frame: Frame, side: float) -> Float[Tensor, "boxes 4"]:
+def _slide(tracker: Tracker, frame: Frame, side: float) -> tuple[Boxes, Float[Tensor, " N"]]:
     """The box after one coarse step from each place on a grid, and the logit that someone was there."""
-    patch, (width, height) = REACH["coarse"].view * side, frame.size
-    middle, margin = torch.tensor([width - 1, height - 1]) / 2, max(width, height) / patch + 1
+    view = PATCHES["coarse"].view
+    patch_side = view * side
+    middle = (torch.tensor(frame.size) - 1) / 2
     counts = [math.ceil(length / (STRIDE * side)) for length in frame.size]
     axes = [((torch.arange(n) + 0.5) / n - 0.5) * length for n, length in zip(counts, frame.size, strict=True)]
-    places = torch.nn.functional.pad(torch.cartesian_prod(*axes), (0, 1)) / patch
-    region = cut_region(frame, (*middle.tolist(), patch), margin, round(1.2 * margin * tracker.patch_size))
-    device = tracker.blank.device
-    patches = sample_crops(Regions.stack([region]).to(device), tracker.patch_size, places.to(device))
-    sighting = tracker.networks["coarse"](patches)
-    shift = sighting.shift.cpu().clamp(-0.5, 0.5)
-    centres = middle + patch * (places + shift)[:, :2]
-    return torch.cat([centres, side * shift[:, 2:].exp(), sighting.presence.cpu()[:, None]], dim=1)
+    offsets = torch.cartesian_prod(*axes)  # pixels from the middle
+
+    margin = max(frame.size) / patch_side + 1
+    whole = cut_region(frame, (*middle.tolist(), patch_side), margin, round(1.2 * margin * tracker.patch_size))
+    places = pad(offsets, (0, 1)) / patch_side
+    patches = sample_crops(Regions.stack([whole]).to(tracker.device), tracker.patch_size, places.to(tracker.device))
+    parts = patches.split(CPU_BATCH) if patches.is_cpu else [patches]
+    estimate = ShiftEstimate(*map(torch.cat, zip(*map(tracker.networks["coarse"], parts), strict=True)))
+    shift = estimate.shift.cpu().clamp(-LARGEST_SHIFT, LARGEST_SHIFT) * torch.tensor([view, view, 1])
+    return shifted(pad(middle + offsets, (0, 1), value=side), shift), estimate.presence.cpu()
 
 
 class PretrainedDetector:
@@ -92,10 +108,38 @@ class PretrainedDetector:
             cause = str(error).partition("\n")[0][:200]
             raise InputError(f"the detector '{name}' cannot be loaded ({cause}); use {SCAN}, or check it") from None
 
-    def __call__(self, tracker: Tracker, frame: Frame) -> Iterator[list[Fix]]:
+    def __call__(self, tracker: Tracker, frame: Frame) -> Iterator[Detections]:
         from PIL import Image as Pillow
 
         things = self.model(Pillow.fromarray(frame.image), threshold=0.7)
         corners = [thing["box"] for thing in things if thing["label"].lower() == "person"]
         boxes = [(c["xmin"], c["ymin"], max(2, c["xmax"] - c["xmin"]), max(2, c["ymax"] - c["ymin"])) for c in corners]
-        yield [fix for box in boxes if (fix := tracker.acquire(frame, box)).presence > 0]
+        if boxes:
+            yield tracker.acquire(frame, torch.tensor(boxes, dtype=torch.float64))
+
+
+class SearchSchedule:
+    """When the picture is searched for someone who is lost: often at first, then every `interval` seconds."""
+
+    def __init__(self, interval: float) -> None:
+        self.interval = interval
+        self.began = math.inf  # seconds, of the present search
+        self.last = -math.inf
+        self.in_vain: np.ndarray | None = None  # a thumbnail of the last picture in which nobody was found
+
+    def is_due(self, frame: Frame, last_seen: float) -> bool:
+        self.began = max(last_seen, min(self.began, frame.time))
+        if frame.time - self.last < min(self.interval, (frame.time - self.began) / 2):
+            return False
+        self.last = frame.time
+        thumbnail = _thumbnail(frame)
+        if self.in_vain is None or self.in_vain.shape != thumbnail.shape:
+            return True
+        return bool(np.abs(thumbnail - self.in_vain).max() >= STILL)
+
+    def note(self, frame: Frame, found: bool) -> None:
+        self.in_vain = None if found else _thumbnail(frame)
+
+
+def _thumbnail(frame: Frame) -> np.ndarray:
+    return frame.reduced(1 + max(frame.size) // 128).astype(np.int16)

@@ -28,7 +28,9 @@ def run_on_ranks(work: Callable[[torch.device], None], arguments: Mapping[str, A
 
     def join() -> None:
         strategy.set_world_ranks()
-        device, rank, size = strategy.root_device, environment.global_rank(), environment.world_size()
+        device = strategy.root_device
+        rank = environment.global_rank()
+        size = environment.world_size()
         if device.type == "cuda":
             torch.cuda.set_device(device)
         if MEETING_PLACE in os.environ:

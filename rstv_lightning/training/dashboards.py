@@ -23,7 +23,8 @@ from rstv_lightning.reports.tables import Rows, action_rows, joint_rows, markdow
 class _CSVLogger(Logger):
     """Lightning's own deletes the curves of a run that is resumed."""
 
-    name, version = "csv", ""
+    name = "csv"
+    version = ""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -60,7 +61,8 @@ def _wandb_run(config: TrainConfig, settings: WandbConfig, out: Path, sweep: Pat
     os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
     import wandb
 
-    identity, online = out / CHECKPOINTS / "wandb_id", settings.mode == "online"
+    identity = out / CHECKPOINTS / "wandb_id"
+    online = settings.mode == "online"
     if not identity.exists():
         write_text(identity, uuid.uuid4().hex[:12])
     # Logging in would prompt.

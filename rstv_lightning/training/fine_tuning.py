@@ -1,29 +1,32 @@
 """`init=MODEL_DIR`: start from an earlier model's weights, even for another skeleton."""
 
-from typing import cast
-
 import torch
 from torch import nn
 
 from rstv_lightning.errors import InputError
-from rstv_lightning.inference.estimator import PoseEstimator
-from rstv_lightning.regressors.krr import KRR
+from rstv_lightning.model import PoseModel
+from rstv_lightning.registry import REGRESSORS
 
 FREE = {"motion": {"name", "skip_coarse"}, "features": {"both_ways"}}  # settings that shape no weight
 
 
-def same_joints(earlier: PoseEstimator, model: PoseEstimator) -> bool:
+def same_joints(earlier: PoseModel, model: PoseModel) -> bool:
     return _names(earlier) == _names(model) and earlier.skeleton.root == model.skeleton.root
 
 
-def _names(model: PoseEstimator) -> list[str]:
+def inherits_regressor(earlier: PoseModel, model: PoseModel) -> bool:
+    return earlier.spec.regressor.name == model.spec.regressor.name and same_joints(earlier, model)
+
+
+def _names(model: PoseModel) -> list[str]:
     return [name.lower() for name in model.skeleton.names]
 
 
-def start_from(earlier: PoseEstimator, model: PoseEstimator) -> None:
+def start_from(earlier: PoseModel, model: PoseModel) -> None:
     """Copy every layer that fits. A joint keeps its own outputs if the earlier model has one of that name."""
     for group in ("motion", "features"):
-        old, new = getattr(earlier.spec, group), getattr(model.spec, group)
+        old = getattr(earlier.spec, group)
+        new = getattr(model.spec, group)
         for key, value in new.model_dump(exclude=FREE[group]).items() if old and new else ():
             if getattr(old, key, None) != value:
                 raise InputError(f"init: that model has {group}.{key}={getattr(old, key, None)}, not {value}; keep it")
@@ -31,12 +34,12 @@ def start_from(earlier: PoseEstimator, model: PoseEstimator) -> None:
     for name, layer in model.named_modules():
         if name not in layers or layers[name].__class__ is not layer.__class__:
             continue
-        if name.startswith("regressor") and isinstance(model.regressor, KRR):  # which is solved afresh
+        if name.startswith("regressor") and REGRESSORS[model.spec.regressor.name].closed_form:
             continue
-        if name.endswith("output"):
-            per_joint = cast(int, model.get_submodule(name.rpartition(".")[0]).per_joint)
+        owner, _, attribute = name.rpartition(".")
+        if attribute == "output" and (per_joint := getattr(model.get_submodule(owner), "per_joint", None)):
             _copy_joints(layers[name], layer, per_joint, _names(earlier), _names(model))
-        elif same_joints(earlier, model) or not isinstance(layer, type(model.regressor)):
+        elif same_joints(earlier, model) or layer is not model.regressor:
             _copy_fitting(layers[name], layer)
 
 

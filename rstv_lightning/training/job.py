@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from filelock import FileLock, Timeout
 
-from rstv_lightning.config import Schedule, TrainConfig
+from rstv_lightning.config import Schedule, TrackerConfig, TrainConfig
 from rstv_lightning.datasets.clip import Dataset
 from rstv_lightning.datasets.label_boxes import LabelBoxes
 from rstv_lightning.datasets.sources import load_training_data
@@ -16,22 +16,24 @@ from rstv_lightning.errors import InputError
 from rstv_lightning.evaluation.protocol import Evaluation, Scoring
 from rstv_lightning.evaluation.results import write_metrics, write_report
 from rstv_lightning.inference.estimator import PoseEstimator
-from rstv_lightning.io.cache.entries import Cache, fingerprint
+from rstv_lightning.io.cache.entries import Cache
+from rstv_lightning.io.cache.keys import fingerprint
 from rstv_lightning.io.files import write_text
 from rstv_lightning.io.run_folder import CHECKPOINTS, METRICS, MODEL
-from rstv_lightning.model import pyramid_for
+from rstv_lightning.model import extractor_class, regressor_class
+from rstv_lightning.registry import FEATURES, REGRESSORS, resolve
 from rstv_lightning.runtime.ranks import on_first_rank, rank, world_size
-from rstv_lightning.spec import HOG2DSpec, HOG3DSpec
 from rstv_lightning.training.cluster import run_on_ranks
-from rstv_lightning.training.context import Stages
+from rstv_lightning.training.context import Context
 from rstv_lightning.training.dashboards import open_logger, publish
 from rstv_lightning.training.new_model import new_model
+from rstv_lightning.training.stages.tracker import fit_tracker
 
 
 def train(config: TrainConfig, out: Path, sweep: Path | None = None, number: str = "") -> None:
     """Do whatever the run in `out` has not done yet. `sweep` is the folder of its sweep, and `number` its place."""
-    if isinstance(config.features, HOG2DSpec | HOG3DSpec):
-        pyramid_for(config.features).grids(config.window)
+    extractor_class(config.features.name).check(config.features, config.window)
+    regressor_class(config.regressor.name)
     run_on_ranks(partial(_train, config, out, sweep), config.trainer, f"job{number}")
 
 
@@ -52,7 +54,7 @@ def _train(config: TrainConfig, out: Path, sweep: Path | None, device: torch.dev
             print(f"Run: {out}\nCache: {cache.root}", flush=True)
             logger = stack.enter_context(open_logger(config, out, sweep))
         if not on_first_rank((out / MODEL).exists):
-            Stages(model, config, dataset, boxes, cache, logger, device, earlier, out / CHECKPOINTS).train()
+            fit_parts(Context(model, config, dataset, boxes, cache, logger, device, earlier, out / CHECKPOINTS))
             on_first_rank(partial(model.save, out / MODEL))
         del model, earlier
         scoring = Scoring(PoseEstimator.load(out / MODEL, device), dataset, config, cache)
@@ -62,6 +64,18 @@ def _train(config: TrainConfig, out: Path, sweep: Path | None, device: torch.dev
             stack.close()
             write_metrics(metrics, out)
             print(f"Model: {out / MODEL}")
+
+
+def fit_parts(context: Context) -> None:
+    """The tracker, the features if they learn, and the regressor."""
+    model = context.model
+    config = context.config
+    if model.tracker and isinstance(config.motion, TrackerConfig):
+        fit_tracker(context, model.tracker, config.motion)
+    if fit_features := FEATURES[config.features.name].fit:
+        resolve(fit_features)(context, model.features, config.features)
+    model.eval().to(context.device)
+    resolve(REGRESSORS[config.regressor.name].fit)(context, model.regressor, config.regressor)
 
 
 def _require_shareable_batches(settings: dict[str, Any], prefix: str = "") -> None:

@@ -2,37 +2,35 @@
 
 from collections import Counter
 from statistics import median
-from typing import Any
 
 import torch
 
-from rstv_lightning.config import EncoderConfig, TemporalConfig, TrackerConfig, TrainConfig
+from rstv_lightning.config import TrackerConfig, TrainConfig
 from rstv_lightning.datasets.clip import Clip, Dataset
 from rstv_lightning.datasets.label_boxes import LabelBoxes
 from rstv_lightning.errors import InputError
-from rstv_lightning.features.backbones import SMALL, TimmBackbone, architecture_of
 from rstv_lightning.geometry.body_size import levels, measure_stance
 from rstv_lightning.inference.estimator import PoseEstimator
 from rstv_lightning.io.units import axis_vector
 from rstv_lightning.io.video import frame_rate
+from rstv_lightning.registry import FEATURES, REGRESSORS, resolve
 from rstv_lightning.runtime.seeds import derive_seed
-from rstv_lightning.spec import DNSpec, EncoderSpec, KDESpec, KRRSpec, ModelSpec, TemporalSpec, TrackerSpec
+from rstv_lightning.spec import ModelSpec, TrackerSpec
 from rstv_lightning.training.fine_tuning import start_from
 
-REGRESSORS: dict[str, Any] = {"dn": DNSpec, "krr": KRRSpec, "kde": KDESpec, "temporal": TemporalSpec}
 STANCE_FRAMES = 100000
 
 
 def new_model(
     config: TrainConfig, dataset: Dataset, boxes: LabelBoxes, earlier: PoseEstimator | None = None
 ) -> PoseEstimator:
-    spec, features = _spec(config, dataset, boxes), config.features
+    spec = _spec(config, dataset, boxes)
     torch.manual_seed(derive_seed(config.seed, "weights"))
     model = PoseEstimator(spec)
     if earlier:
         start_from(earlier, model)
-    elif isinstance(features, EncoderConfig) and features.pretrained and features.backbone != SMALL:
-        model.get_submodule("features.backbone").load_state_dict(TimmBackbone(features.backbone, True).state_dict())
+    else:
+        model.features.initialise(config.features)
     poses = (model.skeleton.relative(clip.joints) for clip in dataset.split("train"))
     total, count = torch.stack([torch.stack([own.nansum(0), own.isfinite().sum(0)]) for own in poses]).double().sum(0)
     model.mean_pose.copy_(total / count)
@@ -40,16 +38,14 @@ def new_model(
 
 
 def _spec(config: TrainConfig, dataset: Dataset, boxes: LabelBoxes) -> ModelSpec:
-    clips, skeleton, up = dataset.split("train"), dataset.skeleton, axis_vector(dataset.up, "up")
+    clips = dataset.split("train")
+    skeleton = dataset.skeleton
+    up = axis_vector(dataset.up, "up")
     stride = 1 + sum(map(len, clips)) // STANCE_FRAMES
     stance = measure_stance(
         torch.cat([levels(clip.joints[::stride], clip.camera, up) for clip in clips]),
         torch.cat([torch.full((len(clip),), boxes.stature(clip))[::stride] for clip in clips]),
     )
-    features: Any = config.features
-    if isinstance(features, EncoderSpec):
-        features = EncoderSpec.taken_from(features).model_copy(update={"backbone": architecture_of(features.backbone)})
-    uses_floor = isinstance(config.regressor, TemporalConfig) and config.regressor.floor
     return ModelSpec(
         joints=list(skeleton.joints.items()),
         mirror=skeleton.mirror,
@@ -63,10 +59,10 @@ def _spec(config: TrainConfig, dataset: Dataset, boxes: LabelBoxes) -> ModelSpec
         virtual_camera=config.volumes.virtual_camera,
         flip_averaging=config.volumes.flips and bool(skeleton.mirror),
         motion=TrackerSpec.taken_from(config.motion) if isinstance(config.motion, TrackerConfig) else None,
-        features=features,
-        regressor=REGRESSORS[config.regressor.name].taken_from(config.regressor),
+        features=resolve(FEATURES[config.features.name].spec).taken_from(config.features),
+        regressor=resolve(REGRESSORS[config.regressor.name].spec).taken_from(config.regressor),
         height=stance.height if stance and stance.height > 0 else None,
-        foot_level=stance.foot_level if stance and uses_floor else None,
+        foot_level=stance.foot_level if stance and config.regressor.uses_floor else None,
     )
 
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from pytorch_lightning import Callback, LightningDataModule, LightningModule, Trainer
-from pytorch_lightning.callbacks import TQDMProgressBar
+from pytorch_lightning import LightningDataModule, Trainer
+from pytorch_lightning.callbacks import ModelCheckpoint, ProgressBar
 from pytorch_lightning.loggers import Logger
 from pytorch_lightning.plugins import TorchCheckpointIO
 from pytorch_lightning.plugins.environments import LightningEnvironment, SLURMEnvironment, TorchElasticEnvironment
@@ -21,19 +21,10 @@ from pytorch_lightning.utilities.exceptions import MisconfigurationException, SI
 from rstv_lightning.errors import InputError
 from rstv_lightning.io.files import written_whole
 from rstv_lightning.runtime.ranks import on_first_rank, world_size
+from rstv_lightning.training.callbacks import EachEpoch, StageBar, user_callbacks
 from rstv_lightning.training.stage import Stage
 
-OURS = ("callbacks", "logger", "plugins", "enable_checkpointing", "use_distributed_sampler")
-
-
-class _StageBar(TQDMProgressBar):
-    def on_train_epoch_start(self, trainer: Trainer, *args: Any) -> None:
-        super().on_train_epoch_start(trainer, *args)
-        stage = trainer.lightning_module.stage
-        self.train_progress_bar.set_description(f"{stage} {trainer.current_epoch + 1}/{trainer.max_epochs}")
-
-    def get_metrics(self, trainer: Trainer, *args: Any) -> dict[str, Any]:
-        return {name.partition("/")[2]: value for name, value in trainer.progress_bar_metrics.items()}
+OURS = ("logger", "plugins", "enable_checkpointing", "use_distributed_sampler")
 
 
 class _WholeCheckpoints(TorchCheckpointIO):
@@ -46,18 +37,11 @@ class _WholeCheckpoints(TorchCheckpointIO):
             partial.write_bytes(data.getbuffer())
 
 
-class _EachEpoch(Callback):
-    """Only an epoch's end is saved, because Lightning cannot resume a loader in the middle."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-
-    def on_train_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
-        trainer.save_checkpoint(self.path, weights_only=False)
-
-
 def make_trainer(
-    arguments: Mapping[str, Any], epochs: int = 1, logger: Logger | None = None, checkpoint: Path | None = None
+    arguments: Mapping[str, Any],
+    stage: Stage | None = None,
+    logger: Logger | None = None,
+    checkpoint: Path | None = None,
 ) -> Trainer:
     """`arguments` are the user's, and win over a stage's own number of epochs."""
     for name in ("pytorch_lightning", "pytorch_lightning.utilities.rank_zero", "lightning_fabric.utilities.rank_zero"):
@@ -65,13 +49,17 @@ def make_trainer(
     given = {name: value for name, value in arguments.items() if value not in (None, "auto")}
     if taken := [name for name in OURS if name in given]:
         raise InputError(f"trainer: {taken[0]} is set by each stage, and cannot be changed")
-    callbacks: list[Callback] = [_StageBar(refresh_rate=20)] if given.get("enable_progress_bar", True) else []
+    callbacks = user_callbacks(given.pop("callbacks", None), stage.stage if stage else None)
+    if given.get("enable_progress_bar", True) and not any(isinstance(own, ProgressBar) for own in callbacks):
+        callbacks.append(StageBar(refresh_rate=20))
+    if checkpoint:
+        callbacks.append(EachEpoch(checkpoint))
     ours: dict[str, Any] = {
-        "max_epochs": epochs,
+        "max_epochs": stage.schedule.epochs if stage else 1,
         "logger": logger or False,
-        "callbacks": callbacks + ([_EachEpoch(checkpoint)] if checkpoint else []),
+        "callbacks": callbacks,
         "plugins": [_WholeCheckpoints(), _environment()],
-        "enable_checkpointing": False,
+        "default_root_dir": checkpoint and checkpoint.with_suffix(""),
         "enable_model_summary": False,
         "use_distributed_sampler": False,
         "num_sanity_val_steps": 0,
@@ -80,11 +68,13 @@ def make_trainer(
         trainer = Trainer(**ours | given)
     except (TypeError, ValueError, RuntimeError, MisconfigurationException) as error:
         raise InputError(f"trainer: {error}") from None
-    strategy = trainer.strategy
-    if not isinstance(strategy, SingleDeviceStrategy | DDPStrategy) or getattr(
-        strategy.launcher, "_start_method", None
-    ):
-        raise InputError(f"trainer: strategy {given.get('strategy')} is not supported; leave it out, or use ddp")
+    strategy = str(given.get("strategy"))
+    copies_the_process = any(word in strategy for word in ("spawn", "fork", "notebook"))
+    if copies_the_process or not isinstance(trainer.strategy, SingleDeviceStrategy | DDPStrategy):
+        raise InputError(f"trainer: strategy {strategy} is not supported; leave it out, or use ddp")
+    for own in trainer.checkpoint_callbacks:
+        if isinstance(own, ModelCheckpoint) and own.dirpath is None:
+            own.dirpath = trainer.default_root_dir  # and not under the logger's name, which may be anywhere
     return trainer
 
 
@@ -121,13 +111,17 @@ def fit(
         warnings.filterwarnings("ignore", ".*in eval mode at the start of training")  # frozen layers
         warnings.filterwarnings("ignore", ".*LeafSpec")  # Lightning's own use of a deprecated torch class
         warnings.filterwarnings("ignore", ".*Grad strides do not match")  # 1x1 kernels, whose layout is ambiguous
-        trainer = make_trainer(arguments, stage.schedule.epochs, logger, checkpoint)
-        # At every step Lightning would ask the first rank about SIGTERM, and make the GPU wait for the answer.
-        trainer.fit_loop.epoch_loop._broadcast_sigterm_tensor = lambda: None  # type: ignore[method-assign]
+        trainer = make_trainer(arguments, stage, logger, checkpoint)
         try:
             trainer.fit(stage, datamodule=data, ckpt_path=resumed, weights_only=True)
         except SIGTERMException:
             raise SystemExit(143) from None  # Lightning would exit with 0
+        except (RuntimeError, MisconfigurationException) as error:
+            monitors = [getattr(own, "monitor", None) for own in trainer.callbacks]  # type: ignore[attr-defined]
+            for missing in (name for name in monitors if name and name in str(error)):
+                known = ", ".join(trainer.callback_metrics)
+                raise InputError(f"trainer.callbacks: monitor={missing} is not logged; use one of {known}") from None
+            raise
     if world_size() > 1:
         stage.load_state_dict(on_first_rank(lambda: {name: x.cpu() for name, x in stage.state_dict().items()}))
     stage.eval()

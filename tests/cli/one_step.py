@@ -11,12 +11,15 @@ from support import TINY, TINY_CNN, train_config
 from rstv_lightning.datasets.label_boxes import LabelBoxes
 from rstv_lightning.datasets.sources import load_dataset
 from rstv_lightning.io.cache.entries import Cache
-from rstv_lightning.training import stages
+from rstv_lightning.training import context
 from rstv_lightning.training.cluster import run_on_ranks
+from rstv_lightning.training.job import fit_parts
 from rstv_lightning.training.new_model import new_model
 from rstv_lightning.training.trainers import fit
 
-root, out, devices = sys.argv[1], Path(sys.argv[2]), sys.argv[3]
+root = sys.argv[1]
+out = Path(sys.argv[2])
+devices = sys.argv[3]
 COMMON = [
     "data=folder",
     f"data.root={root}",
@@ -39,7 +42,7 @@ PLAIN = [
 
 
 def one_step(stage, data, arguments, logger, checkpoints):
-    name = {"DNModule": "dn", "TemporalModule": "temporal"}.get(type(stage).__name__, stage.stage)
+    name = {"RegressorModule": "dn", "TemporalModule": "temporal"}.get(type(stage).__name__, stage.stage)
 
     def save_and_stand_still(optimizer):
         gradients = torch.cat([weight.grad.flatten() for weight in stage.parameters()])
@@ -54,13 +57,14 @@ def one_step(stage, data, arguments, logger, checkpoints):
 
 def work(device):
     for overrides in PLAIN:
-        config, cache = train_config(*overrides, *COMMON), Cache(out / "cache")
+        config = train_config(*overrides, *COMMON)
+        cache = Cache(out / "cache")
         dataset = load_dataset(config.data, cache)
         boxes = LabelBoxes.fit(dataset.skeleton, dataset.split("train"))
         model = new_model(config, dataset, boxes)
         torch.nn.init.normal_(model.regressor.output.weight, std=0.1)
-        stages.Stages(model, config, dataset, boxes, cache, None, device, None, out).train()
+        fit_parts(context.Context(model, config, dataset, boxes, cache, None, device, None, out))
 
 
-stages.fit = one_step
+context.fit = one_step
 run_on_ranks(work, train_config(*COMMON).trainer, "")

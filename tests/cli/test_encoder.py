@@ -7,12 +7,14 @@ from support import STORED, TINY_CNN, edit, rstv
 
 from rstv_lightning import InputError, PoseEstimator
 
-CLIP, CALIBRATION = STORED / "clip.mp4", STORED / "calibration.toml"
+CLIP = STORED / "clip.mp4"
+CALIBRATION = STORED / "calibration.toml"
 
 
 @pytest.fixture(scope="module")
 def sweep(recordings, tmp_path_factory):
-    out, data = tmp_path_factory.mktemp("sweep"), ["data=folder", f"data.root={recordings}", "logger=csv"]
+    out = tmp_path_factory.mktemp("sweep")
+    data = ["data=folder", f"data.root={recordings}", "logger=csv"]
     rstv("train", "-m", *data, *TINY_CNN, "features.precision=bf16-mixed", "window=8,5", f"hydra.sweep.dir={out}")
     return out
 
@@ -53,7 +55,8 @@ def test_a_stated_height_scales_the_body_and_its_distance(encoder_model, box):
 
 def test_init_alone_takes_the_architecture_onto_another_skeleton(sweep, folder, tmp_path):
     edit(folder / "dataset.yaml", "    head: neck\n", "")
-    data, short = ["data=folder", f"data.root={folder}", "logger=csv"], ["trainer.max_epochs=1", "trainer.max_steps=2"]
+    data = ["data=folder", f"data.root={folder}", "logger=csv"]
+    short = ["trainer.max_epochs=1", "trainer.max_steps=2"]
     rstv("train", f"init={sweep}/0/model", *data, *short, f"hydra.run.dir={tmp_path}/run")
     old, new = (PoseEstimator.load(run / "model", "cpu") for run in (sweep / "0", tmp_path / "run"))
     assert (new.spec.features, new.spec.motion, new.spec.window) == (old.spec.features, old.spec.motion, 8)

@@ -15,13 +15,15 @@ def test_evaluate_and_predict_give_the_same_poses(model, recordings, tmp_path):
     data = ["data=folder", f"data.root={recordings}", "data.actions=[walk]"]
     rstv("evaluate", f"model={STORED}/model", *data, f"hydra.run.dir={tmp_path}/e")
     [record] = json.loads((tmp_path / "e/metrics.json").read_text())["protocol"]["clips"]
-    video, calibration = recordings / "S3/walk.cam1.mp4", recordings / "calibration.toml"
+    video = recordings / "S3/walk.cam1.mp4"
+    calibration = recordings / "calibration.toml"
     options = ["--box", ",".join(map(str, record["box"])), "--calibration", calibration, "--camera", "cam1"]
     rstv(
         "predict", STORED / "model", video, *options, "--out", tmp_path / "p", env=os.environ | {"OMP_NUM_THREADS": "3"}
     )
 
-    scored, predicted = np.load(tmp_path / "e" / record["predictions"]), np.load(tmp_path / "p/walk.cam1.npz")
+    scored = np.load(tmp_path / "e" / record["predictions"])
+    predicted = np.load(tmp_path / "p/walk.cam1.npz")
     from_python = model.predict(video, record["box"], calibration, "cam1")
     assert (tmp_path / "e/report.html").exists()
     assert sorted(predicted) == ["boxes", "joint_names", "joints", "root", "time", "tracked"]
@@ -36,7 +38,8 @@ def test_evaluate_and_predict_give_the_same_poses(model, recordings, tmp_path):
 
     frames = list(read_frames(tmp_path / "p/walk.cam1.mp4"))
     assert [frame.time for frame in frames] == pytest.approx(predicted["time"])
-    picture, labels = frames[15].image.astype(int), clip.camera.project(clip.joints[15]).numpy() * 480 / 256
+    picture = frames[15].image.astype(int)
+    labels = clip.camera.project(clip.joints[15]).numpy() * 480 / 256
     for colour, side in ((LEFT, "left"), (RIGHT, "right")):
         drawn = np.argwhere(np.abs(picture - colour).max(-1) < 40)[:, ::-1]
         assert np.linalg.norm(drawn - labels[model.skeleton.names.index(f"{side}_knee")], axis=1).min() < 15

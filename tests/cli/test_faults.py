@@ -10,7 +10,8 @@ from rstv_lightning import InputError
 
 
 def test_a_run_that_is_stopped_in_every_stage_ends_as_an_unbroken_one(recordings, tmp_path):
-    run, cache = tmp_path / "run", tmp_path / "cache"
+    run = tmp_path / "run"
+    cache = tmp_path / "cache"
     settings = ["data=folder", f"data.root={recordings}", "data.actions=[walk]", *TINY, "trainer.max_epochs=8"]
     settings += ["volumes.mode=on_the_fly", "regressor.dropout=0.2"]
     words = [*settings, f"hydra.run.dir={run}", f"cache_dir={cache}"]
@@ -38,27 +39,26 @@ def test_a_run_that_is_stopped_in_every_stage_ends_as_an_unbroken_one(recordings
 
 
 def test_the_encoder_and_scoring_resume_too_and_curves_are_kept(folder, tmp_path, monkeypatch):
-    from rstv_lightning.training import job, modules
+    from rstv_lightning.training import job
+    from rstv_lightning.training.stages import encoder
 
     settings = ["data=folder", f"data.root={folder}", "data.actions=[walk]", *TINY_CNN, "trainer.max_epochs=2"]
-    unbroken, measure = (
-        train_here(tmp_path / "unbroken", *settings, f"cache_dir={tmp_path}/a"),
-        modules.EncoderModule.measure,
-    )
+    unbroken = train_here(tmp_path / "unbroken", *settings, f"cache_dir={tmp_path}/a")
+    measure = encoder.EncoderModule.measure
 
     def attempt():
         return train_here(tmp_path / "run", *settings, f"cache_dir={tmp_path}/b")
 
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(
-            modules.EncoderModule, "measure", lambda self, batch: 1 / (self.global_step - 8) and measure(self, batch)
+            encoder.EncoderModule, "measure", lambda self, batch: 1 / (self.global_step - 8) and measure(self, batch)
         )
         attempt()
     shutil.rmtree(tmp_path / "b")
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(job, "write_report", lambda *arguments: 1 / 0)
         attempt()
-    monkeypatch.setattr(job, "Stages", None)
+    monkeypatch.setattr(job, "fit_parts", None)
     assert attempt() == unbroken
     assert "fine/val_loss" in (tmp_path / "run/logs/metrics.csv").read_text()
 

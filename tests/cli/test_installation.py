@@ -9,7 +9,9 @@ from support import REPOSITORY, STORED, TINY, rstv
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_an_installed_copy_trains_and_predicts_elsewhere(tmp_path, source):
-    clone, site, work = tmp_path / "clone", tmp_path / "site", tmp_path / "work"
+    clone = tmp_path / "clone"
+    site = tmp_path / "site"
+    work = tmp_path / "work"
     for name in ("rstv_lightning", "conf"):
         shutil.copytree(REPOSITORY / name, clone / name)
     for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):

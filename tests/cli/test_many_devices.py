@@ -26,7 +26,8 @@ def test_a_sweep_on_two_ranks_scores_as_one_process_does(recordings, tmp_path):
     assert sorted(path.name for path in (tmp_path / "sweep").iterdir() if path.is_dir()) == ["0", "1"]
     assert [len(list(tmp_path.glob(f"sweep/{job}/wandb/offline-run-*"))) for job in "01"] == [1, 1]
     rstv("evaluate", f"model={tmp_path}/sweep/1/model", f"hydra.run.dir={tmp_path}/alone")
-    shared, alone = figures(tmp_path / "sweep/1"), figures(tmp_path / "alone")
+    shared = figures(tmp_path / "sweep/1")
+    alone = figures(tmp_path / "alone")
     assert shared["frames"] == alone["frames"] == 30
     for name in ("mpjpe", "pa_mpjpe", "mpjve"):
         assert shared[name] == pytest.approx(alone[name], abs=1e-3)

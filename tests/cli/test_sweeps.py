@@ -25,7 +25,8 @@ def entries(cache, kind):
 
 
 def test_jobs_at_once_share_each_stage_outlive_a_failure_and_equal_cold_runs(data, tmp_path):
-    sweep, cache = tmp_path / "sweep", tmp_path / "cache"
+    sweep = tmp_path / "sweep"
+    cache = tmp_path / "cache"
     words = ["-m", *data, "window=8,6,4", "trim=half_window", f"hydra.sweep.dir={sweep}", f"cache_dir={cache}"]
     done = rstv("train", *words, "hydra/launcher=joblib", "hydra.launcher.n_jobs=3", fails=True, env=ONE_THREAD)
     assert "Job 1 (window=6) failed" in done.stdout
@@ -81,7 +82,8 @@ echo $$ >"$(dirname "$0")/pid"; exec "$@"
     sys.platform == "win32" or not shutil.which("bash"), reason="the stand-in for SLURM is a shell script"
 )
 def test_the_slurm_preset_survives_requeueing(data, tmp_path):
-    slurm, sweep = tmp_path / "slurm", tmp_path / "sweep"
+    slurm = tmp_path / "slurm"
+    sweep = tmp_path / "sweep"
     slurm.mkdir()
     scripts = {
         "sbatch": SBATCH,
@@ -117,7 +119,8 @@ def test_an_experiment_of_the_paper_runs_on_a_folder_beside_the_published_table(
     small = [word for word in TINY if not word.startswith("window")]
     words = ["experiment=window", "data=folder", f"data.root={folder}", *small, "window=12", "logger=csv"]
     printed = rstv("train", *words, f"hydra.sweep.dir={tmp_path}/s").stdout
-    metrics, table = figures(tmp_path / "s/0"), printed[printed.index("MPJPE in mm by window") :].splitlines()
+    metrics = figures(tmp_path / "s/0")
+    table = printed[printed.index("MPJPE in mm by window") :].splitlines()
     assert metrics["frames"] == 30 - 12
     assert table[1].split()[:4] == ["12", "ours", "12", "paper"]
     assert table[2].split()[2:4] == [f"{metrics['mpjpe']:.1f}", "-"]

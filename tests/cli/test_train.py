@@ -22,7 +22,8 @@ def test_a_run_ends_with_a_model_figures_and_a_table(run, recordings):
 
 
 def test_a_seed_repeats_a_run_from_a_cold_cache(run, recordings, tmp_path):
-    before, data = snapshot(recordings), ["data=folder", f"data.root={recordings}", "logger=tensorboard", *TINY]
+    before = snapshot(recordings)
+    data = ["data=folder", f"data.root={recordings}", "logger=tensorboard", *TINY]
     rstv(*data, f"hydra.run.dir={tmp_path}/cold", f"cache_dir={tmp_path}/cache", program=[REPOSITORY / "train.py"])
     assert weights(run[0]) == weights(tmp_path / "cold")
     assert figures(run[0]) == figures(tmp_path / "cold")

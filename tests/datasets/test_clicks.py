@@ -13,14 +13,17 @@ from rstv_lightning.datasets.synthetic.rendering import ring_camera
 from rstv_lightning.io.calibration import read_camera
 from rstv_lightning.io.poses import Recording
 
-VIDEO, OFFSET = VideoFacts((320, 256), torch.arange(50).double() / 50, None, None), 0.734
+VIDEO = VideoFacts((320, 256), torch.arange(50).double() / 50, None, None)
+OFFSET = 0.734
 
 
 def scene(seed, path, noise=0.7):
     """Mocap at 100 a second, a camera, and 40 clicks of which one is stray."""
-    rng, times = np.random.default_rng(seed), torch.arange(300).double() / 100
+    rng = np.random.default_rng(seed)
+    times = torch.arange(300).double() / 100
     points = animate("walk", random_body(rng), times, rng)
-    world, camera = torch.stack([points[name] for name in SKELETON.names], 1), ring_camera(rng.random(), rng)
+    world = torch.stack([points[name] for name in SKELETON.names], 1)
+    camera = ring_camera(rng.random(), rng)
     truth = camera.project(camera.from_world(world[73:173:2].lerp(world[74:174:2], 0.4)))
     lines = ["My clicks", "Frame;Joint;U;V"]
     for number, (frame, joint) in enumerate(rng.integers([50, 15], size=(40, 2))):

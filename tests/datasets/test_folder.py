@@ -63,7 +63,8 @@ def test_poses_at_another_rate_are_interpolated_but_never_past_their_end(folder)
 
 
 def test_axes_units_and_midpoints_lead_to_the_same_joints(folder):
-    plain, source = only_clip(folder, HEADER + WALK).joints, np.load(folder / "S1/walk.npz")
+    plain = only_clip(folder, HEADER + WALK).joints
+    source = np.load(folder / "S1/walk.npz")
     x, y, z = np.moveaxis(source["joints"], -1, 0) / 1000
     names = [name.replace("neck", "C7") for name in source["joint_names"][1:]]
     rewrite_walk(folder, joints=np.stack([y, -z, -x], -1)[:, 1:], joint_names=names, fps=None, units=None)
@@ -118,10 +119,8 @@ def test_validation_is_cut_from_the_ends_of_training_clips(folder, tmp_path):
 
 def test_a_box_holds_still_while_the_figure_squats_and_bridges_missing_labels(recordings):
     dataset = read_dataset(recordings)
-    boxes, [clip] = (
-        LabelBoxes.fit(dataset.skeleton, dataset.clips),
-        [c for c in dataset.split("val") if c.action == "squat"],
-    )
+    boxes = LabelBoxes.fit(dataset.skeleton, dataset.clips)
+    [clip] = [c for c in dataset.split("val") if c.action == "squat"]
     true = boxes.of(clip)
     assert true[:, 2].max() / true[:, 2].min() < 1.04
     clip.joints[10:12] = clip.joints[:, 5] = torch.nan
@@ -130,8 +129,10 @@ def test_a_box_holds_still_while_the_figure_squats_and_bridges_missing_labels(re
 
 @pytest.mark.parametrize("kind", ["c3d", "csv"])
 def test_other_pose_files_and_a_folder_of_frames_give_the_same_clip(folder, kind):
-    plain, source = only_clip(folder, HEADER + WALK), np.load(folder / "S1/walk.npz")
-    names, points = source["joint_names"].tolist(), source["joints"].astype(float)
+    plain = only_clip(folder, HEADER + WALK)
+    source = np.load(folder / "S1/walk.npz")
+    names = source["joint_names"].tolist()
+    points = source["joints"].astype(float)
     points[7, 3] = plain.joints[7, 3] = np.nan
     write_c3d(folder / "walk.c3d", names, points, 50)
     header = ",".join(["time", *(f"{name}_{axis} (mm)" for name in names for axis in "xyz")])

@@ -109,10 +109,12 @@ def test_kth_has_a_camera_for_each_frame_and_no_millimetres(tmp_path):
     pixels, poses = native.write_kth(root := tmp_path / "kth")
     dataset = read_dataset(root, {"camera": ["Camera 1"]}, "kth_football")
     assert [(clip.split, clip.start, len(clip)) for clip in dataset.clips] == [("train", 0, 20), ("test", 20, 20)]
-    joints, index = torch.cat([clip.joints for clip in dataset.clips]), dataset.skeleton.names.index
+    joints = torch.cat([clip.joints for clip in dataset.clips])
+    index = dataset.skeleton.names.index
     for name in pixels:
         np.testing.assert_allclose(dataset.clips[0].camera.project(joints[:, index(name)]), pixels[name], atol=0.2)
-    arm, true_arm = joints[:, index("left_wrist")] - joints[:, index("neck")], poses["left_wrist"] - poses["neck"]
+    arm = joints[:, index("left_wrist")] - joints[:, index("neck")]
+    true_arm = poses["left_wrist"] - poses["neck"]
     assert torch.cosine_similarity(arm, torch.from_numpy(true_arm)).min() > 0.9999
 
     metrics = train_here(

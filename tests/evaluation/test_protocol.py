@@ -17,7 +17,8 @@ def dataset(recordings):
 
 
 def test_a_lost_frame_is_scored_as_the_mean_pose(model, dataset):
-    model.follow = lambda *start: lambda frame: None
+    for network in model.tracker.networks.values():
+        network.output.bias.data[3] = -1000  # the logit that anyone is there
     metrics = scored(model, dataset)
     truth = torch.cat([clip.joints - clip.joints[:, :1] for clip in dataset.clips])
     assert metrics["mpjpe"] == pytest.approx(float((truth - model.mean_pose).norm(dim=-1).mean()), rel=1e-5)
@@ -37,13 +38,15 @@ def test_labels_after_the_first_frame_do_not_reach_the_predictions(model, datase
 
 
 def test_cached_observations_give_the_same_figures_and_decode_nothing(model, dataset, tmp_path, monkeypatch):
-    plain, first = scored(model, dataset), scored(model, dataset, cache=Cache(tmp_path))
+    plain = scored(model, dataset)
+    first = scored(model, dataset, cache=Cache(tmp_path))
     monkeypatch.setattr("av.open", None)
     assert plain == first == scored(model, dataset, cache=Cache(tmp_path))
 
 
 def test_scanning_scores_like_a_label_box_and_trimming_drops_the_ends(model, dataset):
-    plain, found = scored(model, dataset), scored(model, dataset, detector="scan")
+    plain = scored(model, dataset)
+    found = scored(model, dataset, detector="scan")
     assert (found["coverage"], found["protocol"]["clips"][0]["box"]) == (1, None)
     assert found["mpjpe"] == pytest.approx(plain["mpjpe"], abs=3)
     trimmed, outcomes = Scoring(model, dataset, Protocol(seed=0, detector=None, trim=12)).evaluate("test")

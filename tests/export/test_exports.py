@@ -15,7 +15,8 @@ from rstv_lightning.io.poses import read_poses
 from rstv_lightning.io.predictions import Prediction
 from rstv_lightning.io.units import axis_vector, up_to_y
 
-WORLD, TIMES = World(ring_camera(0.3, np.random.default_rng(0)), "z", True), np.arange(60) / 50
+WORLD = World(ring_camera(0.3, np.random.default_rng(0)), "z", True)
+TIMES = np.arange(60) / 50
 
 
 def performance(action="walk", names=SKELETON.names):
@@ -64,7 +65,8 @@ def test_trc_is_y_up_by_its_specification(tmp_path):
 
 def read_bvh(path, names, count):
     root = bvhio.readAsHierarchy(str(path))
-    joints, frames = {joint.Name: joint for joint, _, _ in root.layout()}, []
+    joints = {joint.Name: joint for joint, _, _ in root.layout()}
+    frames = []
     for frame in range(count):
         root.loadPose(frame)
         frames.append([list(joints[name].PositionWorld) for name in names])
@@ -83,10 +85,8 @@ def test_bvh_in_another_reader_gives_the_joints_within_a_millimetre(tmp_path, ac
 
 @pytest.mark.parametrize("axis", [[0, 0, 1], [1, 0.02, 0]])
 def test_a_limb_that_circles_keeps_its_length_and_turns_smoothly(tmp_path, axis):
-    skeleton, turns = (
-        Skeleton({"big hub": None, "arm": "big hub", "tip": "arm"}),
-        np.r_[np.zeros(30), np.linspace(0, 13, 200)],
-    )
+    skeleton = Skeleton({"big hub": None, "arm": "big hub", "tip": "arm"})
+    turns = np.r_[np.zeros(30), np.linspace(0, 13, 200)]
     tip = Rotation.from_rotvec(turns[:, None] * axis).apply([0, -300, 0]) * (1 + 0.05 * np.sin(5 * turns))[:, None]
     joints = np.stack([0 * tip, 0 * tip + [200, 0, 0], tip + np.array([200, 0, 0])], 1)
     write_bvh(tmp_path / "a.bvh", joints, np.arange(230) / 50, skeleton, 50)

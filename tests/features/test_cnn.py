@@ -5,9 +5,10 @@ import safetensors.torch
 import timm
 import torch
 
+from rstv_lightning.config import architecture_of
 from rstv_lightning.datasets.synthetic.animation import SKELETON
 from rstv_lightning.errors import InputError
-from rstv_lightning.features.backbones import TimmBackbone, architecture_of
+from rstv_lightning.features.backbones import TimmBackbone
 from rstv_lightning.features.cnn import Encoder
 from rstv_lightning.geometry.skeleton import Skeleton
 from rstv_lightning.regressors.temporal import TemporalNetwork
@@ -36,10 +37,13 @@ def test_soft_argmax_reads_the_cell_that_is_hot():
 
 
 def test_left_stays_left_when_both_ways_are_averaged():
-    encoder, run = Encoder(SKELETON, "small", 32, 8, True).eval(), torch.rand(1, 3, 3, 32, 32)
+    encoder = Encoder(SKELETON, "small", 32, 8, True).eval()
+    run = torch.rand(1, 3, 3, 32, 32)
     torch.nn.init.normal_(encoder.output.weight)
-    plain, flipped = encoder.per_frame(run)[0], encoder.per_frame(run.flip(-1))[0]
-    left, right = SKELETON.names.index("left_wrist"), SKELETON.names.index("right_wrist")
+    plain = encoder.per_frame(run)[0]
+    flipped = encoder.per_frame(run.flip(-1))[0]
+    left = SKELETON.names.index("left_wrist")
+    right = SKELETON.names.index("right_wrist")
     torch.testing.assert_close(flipped[:, left], plain[:, right] * torch.tensor([-1, 1, 1, 1]))
 
 
@@ -62,7 +66,8 @@ def test_an_unknown_backbone_is_named():
 
 @pytest.mark.parametrize("window", [1, 5, 24])
 def test_the_temporal_network_starts_as_a_filter_without_lag_that_ignores_doubtful_frames(window):
-    network, centre = TemporalNetwork(window, 2, 1000.0, [4]), (window - 1) // 2
+    network = TemporalNetwork(window, 2, 1000.0, [4])
+    centre = (window - 1) // 2
     windows = torch.zeros(1, window, 2, 4)
     windows[0, :, 1, 0] = 0.01 * torch.arange(window)  # 10 mm a frame
     steady = network(windows)[0, 1].detach()

@@ -17,11 +17,14 @@ def slow_descriptor(volume, hog, colour, soft, local):
     cosines = axes @ axes.T if hog.signed else np.abs(axes @ axes.T)
     threshold = np.sort(cosines[0])[-2]
     channels = volume if colour else np.einsum("tcyx,c->tyx", volume, [0.299, 0.587, 0.114])[:, None]
-    frames, size, grid = len(volume) - 2, volume.shape[-1], hog.levels[-1]
+    frames = len(volume) - 2
+    size = volume.shape[-1]
+    grid = hog.levels[-1]
     padded = np.pad(channels, [(0, 0), (0, 0), (1, 1), (1, 1)], mode="edge")
     cells = np.zeros((frames // hog.temporal_cell, len(axes), grid, grid))
     for t, y, x in product(range(1, frames + 1), range(1, size + 1), range(1, size + 1)):
-        dx, dy = padded[t, :, y, x + 1] - padded[t, :, y, x - 1], padded[t, :, y + 1, x] - padded[t, :, y - 1, x]
+        dx = padded[t, :, y, x + 1] - padded[t, :, y, x - 1]
+        dy = padded[t, :, y + 1, x] - padded[t, :, y - 1, x]
         g = max(np.stack([dx, dy, padded[t + 1, :, y, x] - padded[t - 1, :, y, x]], 1) / 2, key=np.linalg.norm)
         c = axes @ g / np.linalg.norm(g)
         q = np.maximum((c if hog.signed else np.abs(c)) - threshold, 0)
@@ -68,7 +71,8 @@ def test_the_papers_descriptor_has_504_cells():
 
 
 def test_per_frame_route_equals_per_volume_route():
-    hog, run = HOG3D(16, (2, 4), colour=True, soft_cells=True, local_contrast=True), torch.rand(20, 3, 16, 16)
+    hog = HOG3D(16, (2, 4), colour=True, soft_cells=True, local_contrast=True)
+    run = torch.rand(20, 3, 16, 16)
     volumes = torch.stack([run[i : i + 10] for i in range(11)])
     torch.testing.assert_close(hog.per_window(windows(hog.per_frame(run[None]), 8)), hog(volumes))
 
@@ -76,7 +80,8 @@ def test_per_frame_route_equals_per_volume_route():
 @pytest.mark.parametrize("polyhedron", ["dodecahedron", "icosahedron"])
 @pytest.mark.parametrize("signed", [False, True])
 def test_mirrored_cells_are_the_cells_of_mirrored_crops(polyhedron, signed):
-    hog, run = HOG3D(16, (4,), 1, polyhedron, signed, colour=True, soft_cells=True), torch.rand(1, 5, 3, 16, 16)
+    hog = HOG3D(16, (4,), 1, polyhedron, signed, colour=True, soft_cells=True)
+    run = torch.rand(1, 5, 3, 16, 16)
     torch.testing.assert_close(hog.mirrored(hog.per_frame(run)), hog.per_frame(run.flip(-1)))
 
 
@@ -95,7 +100,8 @@ def test_follows_its_device():
 @pytest.mark.gpu
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 def test_a_gpu_agrees_with_the_cpu():
-    hog, volumes = HOG3D(32, colour=True), torch.rand(2, 10, 3, 32, 32)
+    hog = HOG3D(32, colour=True)
+    volumes = torch.rand(2, 10, 3, 32, 32)
     torch.testing.assert_close(hog(volumes), hog.cuda()(volumes.cuda()).cpu(), atol=1e-2, rtol=1e-2)
 
 
@@ -109,5 +115,6 @@ def test_impossible_shapes_are_refused():
 
 
 def test_the_layer_compiles_as_a_single_graph():
-    hog, volumes = HOG3D(32, colour=True, soft_cells=True, local_contrast=True), torch.rand(2, 10, 3, 32, 32)
+    hog = HOG3D(32, colour=True, soft_cells=True, local_contrast=True)
+    volumes = torch.rand(2, 10, 3, 32, 32)
     torch.testing.assert_close(torch.compile(hog, fullgraph=True, backend="aot_eager")(volumes), hog(volumes))

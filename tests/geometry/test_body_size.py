@@ -8,7 +8,9 @@ from rstv_lightning.datasets.synthetic.rendering import ring_camera
 from rstv_lightning.geometry.body_size import FloorSize, Stance, levels, measure_stance
 from rstv_lightning.geometry.camera import Camera
 
-UP, CAMERA, STANCE = [0.0, 0, 1], ring_camera(0.1, np.random.default_rng(0)), Stance(1700, 80)
+UP = [0.0, 0, 1]
+CAMERA = ring_camera(0.1, np.random.default_rng(0))
+STANCE = Stance(1700, 80)
 
 
 def jumper(frames=60):

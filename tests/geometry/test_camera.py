@@ -23,10 +23,12 @@ def points():
 
 @pytest.mark.parametrize(("lens", "fisheye"), LENSES)
 def test_projection_equals_opencv_and_rays_undo_it(lens, fisheye):
-    turn, move = np.array([0.1, -0.2, 0.3]), np.array([100.0, -50, 300])
+    turn = np.array([0.1, -0.2, 0.3])
+    move = np.array([100.0, -50, 300])
     rotation = torch.from_numpy(Rotation.from_rotvec(turn).as_matrix())
     camera = Camera((1280, 720), MATRIX, torch.tensor(lens).double(), rotation, torch.from_numpy(move), fisheye)
-    world, opencv = points(), cv2.fisheye if fisheye else cv2
+    world = points()
+    opencv = cv2.fisheye if fisheye else cv2
     expected = opencv.projectPoints(world.numpy()[None], turn, move, MATRIX.numpy(), np.array(lens))[0].reshape(-1, 2)
     own = camera.from_world(world)
     np.testing.assert_allclose(camera.project(own), expected, atol=1e-3)
@@ -46,14 +48,17 @@ def test_shifts_undo_each_other():
 
 
 def test_virtual_camera_equals_the_closed_form():
-    x, y = 0.4, -0.3
-    n, r = np.sqrt(1 + x * x), np.sqrt(1 + x * x + y * y)
+    x = 0.4
+    y = -0.3
+    n = np.sqrt(1 + x * x)
+    r = np.sqrt(1 + x * x + y * y)
     columns = [np.array([1, 0, -x]) / n, np.array([-x * y, n * n, -y]) / (n * r), np.array([x, y, 1]) / r]
     np.testing.assert_allclose(virtual_camera(3 * torch.tensor([x, y, 1])), np.stack(columns, 1), atol=1e-6)
 
 
 def test_fitting_a_calibration_to_its_video():
-    camera, point = Camera((1280, 720), MATRIX), torch.tensor([[300.0, 200, 3000]])
+    camera = Camera((1280, 720), MATRIX)
+    point = torch.tensor([[300.0, 200, 3000]])
     assert torch.equal(camera.fitted_to((1272, 720), "v").matrix, MATRIX)
     half = camera.fitted_to((640, 360), "v")
     torch.testing.assert_close(half.project(point), (camera.project(point) + 0.5) / 2 - 0.5)

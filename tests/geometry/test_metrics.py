@@ -8,7 +8,8 @@ from rstv_lightning.geometry import metrics
 
 
 def slow_procrustes(predicted, truth):
-    source, target = predicted - predicted.mean(0), truth - truth.mean(0)
+    source = predicted - predicted.mean(0)
+    target = truth - truth.mean(0)
     turned = Rotation.align_vectors(target, source)[0].apply(source)
     return np.linalg.norm(turned * (turned * target).sum() / (turned**2).sum() - target, axis=1)
 

@@ -106,7 +106,8 @@ def test_an_absurd_frame_size_is_refused_before_decoding(model, tmp_path, monkey
 
 @pytest.mark.parametrize("threads", [1, 3])
 def test_the_stream_is_half_a_window_and_the_halo_behind_and_agrees_with_the_file(model, pictures, plain, threads):
-    taken, before = [], torch.get_num_threads()
+    taken = []
+    before = torch.get_num_threads()
     torch.set_num_threads(threads)
     rows = [(len(taken), row) for row in model.stream(taken.append(picture) or picture for picture in pictures)]
     assert torch.get_num_threads() == threads

@@ -7,13 +7,14 @@ from itertools import islice
 import numpy as np
 import pytest
 import torch
-from support import STORED, edit
+from support import STORED, edit, posed, tracks_of
 
 from rstv_lightning import InputError, PoseEstimator
 from rstv_lightning.geometry.camera import Camera
 from rstv_lightning.io.video import read_frames, write_video
 
 CLIP = STORED / "clip.mp4"
+CAMERA = Camera.assumed((320, 256), 1.2)
 
 
 def distance(a, b):
@@ -23,10 +24,8 @@ def distance(a, b):
 def test_a_model_stored_in_format_1_gives_its_poses(model, box):
     assert json.loads((STORED / "model/config.json").read_text())["format_version"] == 1
     assert sum(path.stat().st_size for path in (STORED / "model").iterdir()) < 1_000_000
-    prediction, expected = (
-        model.predict(CLIP, box, STORED / "calibration.toml", "cam1"),
-        np.load(STORED / "expected.npz"),
-    )
+    prediction = model.predict(CLIP, box, STORED / "calibration.toml", "cam1")
+    expected = np.load(STORED / "expected.npz")
     assert prediction.tracked.all()
     assert prediction.joint_names.tolist() == expected["joint_names"].tolist()
     # Builds of FFmpeg round colours differently, which moves the box by a fraction of a pixel.
@@ -49,6 +48,9 @@ def test_a_saved_copy_is_the_same_model(model, box, tmp_path):
     copy = PoseEstimator.load(shutil.move(tmp_path / "copy", tmp_path / "moved"), "cpu")
     torch.testing.assert_close(copy.state_dict(), model.state_dict(), rtol=0, atol=0)
     assert distance(copy.predict(CLIP, box).joints, model.predict(CLIP, box).joints).mean() < 0.5
+    copy.save(tmp_path / "again")
+    again = PoseEstimator.load(tmp_path / "again", "cpu")
+    np.testing.assert_array_equal(again.predict(CLIP, box).joints, copy.predict(CLIP, box).joints)
     with pytest.raises(InputError, match="not empty"):
         model.save(tmp_path / "moved")
 
@@ -61,8 +63,7 @@ def test_chunk_size_does_not_matter(model, box, chunk_size):
 
 
 def test_nothing_looks_further_ahead_than_half_a_window_and_the_halo(model, box):
-    camera = model.assembly(Camera.assumed((320, 256), 1.2))
-    whole, part = (model.predict_frames(islice(read_frames(CLIP), n), model.follow(box), camera) for n in (50, 30))
+    whole, part = (posed(model, tracks_of(model, box).observe(islice(read_frames(CLIP), n)), CAMERA) for n in (50, 30))
     settled = 30 - model.spec.window // 2 - 1
     np.testing.assert_allclose(part.joints[:settled], whole.joints[:settled], atol=0.01)
     assert distance(part.joints[-1], whole.joints[29]).mean() > 1
@@ -79,20 +80,19 @@ def test_a_mirrored_video_gives_the_mirrored_pose(model, box, tmp_path):
 
 def test_half_the_frame_rate_gives_nearly_the_same_poses(model, box, tmp_path):
     write_video(tmp_path / "slow.mp4", ((frame.time, frame.image) for frame in list(read_frames(CLIP))[::2]), 25)
-    slow, plain = model.predict(tmp_path / "slow.mp4", box), model.predict(CLIP, box)
+    slow = model.predict(tmp_path / "slow.mp4", box)
+    plain = model.predict(CLIP, box)
     np.testing.assert_allclose(slow.time, plain.time[::2])
     assert distance(slow.joints, plain.joints[::2]).mean() < 30
 
 
 def test_frames_with_nobody_have_no_pose_and_no_window_spans_them(model, box):
     def predict(frames, lost):
-        locate, rows = model.follow(box), iter(range(50))
-        return model.predict_frames(
-            frames, lambda f: None if next(rows) in lost else locate(f), model.assembly(Camera.assumed(f0, 1.2))
-        )
+        seen = enumerate(tracks_of(model, box).observe(frames))
+        return posed(model, (one._replace(box=None) if row in lost else one for row, one in seen), CAMERA)
 
-    f0 = next(read_frames(CLIP)).size
-    gapped, before = predict(read_frames(CLIP), {20, 21, 23}), predict(islice(read_frames(CLIP), 20), ())
+    gapped = predict(read_frames(CLIP), {20, 21, 23})
+    before = predict(islice(read_frames(CLIP), 20), ())
     assert np.flatnonzero(~gapped.tracked).tolist() == [20, 21, 23]
     for rows in (gapped.joints, gapped.root, gapped.boxes):
         assert np.isnan(rows[~gapped.tracked]).all()

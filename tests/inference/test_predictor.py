@@ -14,9 +14,11 @@ from support import REPOSITORY, STORED, edit
 from rstv_lightning import InputError, PoseEstimator
 from rstv_lightning.features.cnn import Encoder, ExportedEncoder
 from rstv_lightning.io.video import read_frames
+from rstv_lightning.motion.tracker import ExportedTracker
 from rstv_lightning.nn.graphs import Graph
 
 CLIP = STORED / "clip.mp4"
+BOXES = torch.tensor([[150.0, 130, 200], [170, 120, 180]])
 
 
 @pytest.fixture(scope="module")
@@ -40,39 +42,41 @@ def saved(original, tmp_path_factory):
 
 @pytest.mark.parametrize("lean", [False, True])
 def test_graphs_answer_as_their_networks_do(original, saved, lean):
-    model, frame = PoseEstimator.load(saved, "cpu", lean=lean), next(read_frames(CLIP))
-    assert isinstance(model.quick_features(), ExportedEncoder)
-    assert model.quick_tracker().graphs.keys() == {"coarse", "fine"}
+    model = PoseEstimator.load(saved, "cpu", lean=lean)
+    frame = next(read_frames(CLIP))
+    assert isinstance(model.predictor().features, ExportedEncoder)
+    assert model.predictor().tracker.graphs.keys() == {"coarse", "fine"}
     with torch.no_grad():
         for count in (1, 7):
             crops = torch.rand(1, count, 3, 32, 32)
             expected = original.features.per_frame(crops)
-            torch.testing.assert_close(model.quick_features().per_frame(crops), expected, atol=1e-5, rtol=1e-4)
+            torch.testing.assert_close(model.predictor().features.per_frame(crops), expected, atol=1e-5, rtol=1e-4)
         for name in ("coarse", "fine"):
-            found, expected = (
-                own.look(name, frame, (150, 130, 200))[1] for own in (model.quick_tracker(), original.tracker)
-            )
+            patches = original.tracker.cut(name, [frame] * 2, BOXES).pixels
+            found, expected = (own.estimate(name, patches) for own in (model.predictor().tracker, original.tracker))
             torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)
 
 
 def test_graphs_stored_in_format_1_answer_as_their_networks_do():
-    model, frame = PoseEstimator.load(STORED / "graphs", "cpu"), next(read_frames(CLIP))
-    assert model.quick_tracker().graphs
+    model = PoseEstimator.load(STORED / "graphs", "cpu")
+    frame = next(read_frames(CLIP))
+    assert isinstance(model.predictor().tracker, ExportedTracker)
+    patches = model.tracker.cut("fine", [frame] * 2, BOXES).pixels
     with torch.no_grad():
-        found, expected = (own.look("fine", frame, (150, 130, 200)) for own in (model.quick_tracker(), model.tracker))
+        found, expected = (own.estimate("fine", patches) for own in (model.predictor().tracker, model.tracker))
     torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)
 
 
 def test_a_changed_network_or_description_is_not_answered_by_its_old_graph(saved, tmp_path):
     model = PoseEstimator.load(saved, "cpu")
     with torch.no_grad():
-        model.features.output.bias += 1
-        model.tracker.networks["fine"].output.bias += 1
-    assert isinstance(model.quick_features(), Encoder)
-    assert not model.quick_tracker().graphs
+        model.features.output.bias.data += 1
+        model.tracker.networks["fine"].output.bias.data += 1
+    assert isinstance(model.predictor().features, Encoder)
+    assert not isinstance(model.predictor().tracker, ExportedTracker)
 
     edit(shutil.copytree(saved, tmp_path / "m") / "config.json", '"both_ways": true', '"both_ways": false')
-    assert not PoseEstimator.load(tmp_path / "m", "cpu", lean=True).quick_features().both_ways
+    assert not PoseEstimator.load(tmp_path / "m", "cpu", lean=True).predictor().features.both_ways
 
 
 def test_a_lean_model_can_be_copied_but_not_saved(saved, box, tmp_path):
@@ -88,7 +92,8 @@ def test_a_backbone_that_cannot_be_exported_is_still_saved(monkeypatch, tmp_path
         raise NotImplementedError
 
     model = PoseEstimator.load(STORED / "encoder", "cpu")
-    model.tracker, model.spec = None, model.spec.model_copy(update={"motion": None})
+    model.tracker = None
+    model.spec = model.spec.model_copy(update={"motion": None})
     monkeypatch.setattr(Graph, "of", fail)
     with pytest.warns(UserWarning, match="stays in PyTorch"):
         model.save(tmp_path / "m")

@@ -3,13 +3,29 @@ import os
 
 import pytest
 import torch
+from support import edit, train_config
 
-from rstv_lightning.io.cache.entries import Cache, fingerprint
+from rstv_lightning.datasets.synthetic import cached_synthetic
+from rstv_lightning.io.cache.entries import Cache
+from rstv_lightning.io.cache.keys import fingerprint
 from rstv_lightning.io.files import write_text, written_whole
 
 
-def test_an_entry_is_built_once_and_again_when_truncated(tmp_path):
-    builds, rows = [], torch.arange(12.0).view(6, 2)
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda folder: os.truncate(folder / "x", 10),
+        lambda folder: (folder / "x").write_bytes(bytes(48)),
+        lambda folder: (folder / "x").write_bytes((folder / "x").read_bytes()[:-1] + b"\0"),
+        lambda folder: (folder / "x").unlink(),
+        lambda folder: edit(folder / "layout.json", "[6, 2]", "[4, 3]"),
+        lambda folder: (folder / "layout.json").write_text("{}"),
+        lambda folder: [path.write_bytes(bytes(path.stat().st_size)) for path in folder.iterdir()],
+    ],
+)
+def test_an_entry_is_built_once_and_again_when_damaged(tmp_path, spoil):
+    builds = []
+    rows = torch.arange(12.0).view(6, 2)
 
     def build():
         builds.append(1)
@@ -18,8 +34,21 @@ def test_an_entry_is_built_once_and_again_when_truncated(tmp_path):
     entry = Cache(tmp_path).entry("kind", "key", build)
     assert Cache(tmp_path).entry("kind", "key", build).read("x", torch.tensor([5, 0])).tolist() == [[10, 11], [0, 1]]
     assert len(builds) == 1
-    os.truncate(entry.folder / "x", 10)
+    spoil(entry.folder)
     assert torch.equal(Cache(tmp_path).entry("kind", "key", build).read("x"), rows)
+
+
+def test_the_built_in_data_is_made_again_when_damaged(tmp_path):
+    data = train_config("data.bodies=3", "data.views=1", "data.frames=4").data
+    video = cached_synthetic(data, Cache(tmp_path)) / "S1/walk.cam1.mp4"
+    sound = video.read_bytes()
+    video.write_bytes(bytes(len(sound)))
+    cached_synthetic(data, Cache(tmp_path))
+    assert video.read_bytes() == sound
+
+
+def test_the_fingerprint_that_stored_runs_hold_of_their_data_stays_the_same():
+    assert fingerprint([("train", 0, torch.arange(6.0).view(1, 2, 3), 1234)]) == "7a320d7845ebfd69d432fce98e5f3299"
 
 
 def test_a_failed_build_leaves_nothing(tmp_path):

@@ -58,7 +58,8 @@ def test_trc_faults_are_named(tmp_path, old, new, message):
 def test_npz_clock_and_units(tmp_path):
     np.savez(tmp_path / "a.npz", joints=np.ones((3, 1, 3)), joint_names=[b"a"], fps=4, units="cm")
     np.savez(tmp_path / "b.npz", joints=np.ones((3, 1, 3)), joint_names=["a"])
-    stated, bare = read_poses(tmp_path / "a.npz", "m"), read_poses(tmp_path / "b.npz", "m")
+    stated = read_poses(tmp_path / "a.npz", "m")
+    bare = read_poses(tmp_path / "b.npz", "m")
     assert (stated.names, stated.times.tolist(), stated.points.max()) == (["a"], [0, 0.25, 0.5], 10)
     assert (bare.times, bare.points.max()) == (None, 1000)
 

@@ -1,9 +1,10 @@
 import av
 import numpy as np
 import pytest
-from support import STORED
+from support import STORED, encode
 
 from rstv_lightning.errors import InputError
+from rstv_lightning.io.frames import Rectangle
 from rstv_lightning.io.video import frame_rate, read_frames, write_video
 
 
@@ -18,7 +19,8 @@ def remux(target, **options):
 
 
 def test_pictures_and_uneven_times_survive_a_round_trip(tmp_path):
-    times, path = [0, 0.02, 0.05, 0.2], tmp_path / "é (1).mp4"
+    times = [0, 0.02, 0.05, 0.2]
+    path = tmp_path / "é (1).mp4"
     write_video(path, ((t, np.full((33, 47, 3), (200, 50 * i, 20), np.uint8)) for i, t in enumerate(times)), 50)
     frames = list(read_frames(path))
     assert [frame.time for frame in frames] == pytest.approx(times)
@@ -38,7 +40,8 @@ def test_a_rotation_tag_is_obeyed(tmp_path):
     matrix = data.index(b"tkhd") + 44
     clockwise = np.array([0, 1 << 16, 0, -1 << 16, 0, 0, 0, 0, 1 << 30], ">i4").tobytes()
     (tmp_path / "a.mp4").write_bytes(data[:matrix] + clockwise + data[matrix + 36 :])
-    turned, plain = next(read_frames(tmp_path / "a.mp4")), next(read_frames(STORED / "clip.mp4"))
+    turned = next(read_frames(tmp_path / "a.mp4"))
+    plain = next(read_frames(STORED / "clip.mp4"))
     assert turned.size == plain.size[::-1]
     assert np.array_equal(turned.image, np.rot90(plain.image, -1))
 
@@ -46,7 +49,8 @@ def test_a_rotation_tag_is_obeyed(tmp_path):
 @pytest.mark.parametrize("damage", ["empty", "text", "cut", "zeroed"])
 def test_damage_is_named(tmp_path, damage):
     path = remux(tmp_path / "a.mp4", movflags="faststart")
-    data, half = path.read_bytes(), 3 * path.stat().st_size // 4
+    data = path.read_bytes()
+    half = 3 * path.stat().st_size // 4
     zeroed = data[:half] + bytes(1500) + data[half + 1500 :]
     path.write_bytes({"empty": b"", "text": b"no video here", "cut": data[:half], "zeroed": zeroed}[damage])
     with pytest.raises(InputError, match=r"a\.mp4 cannot be decoded"):
@@ -56,3 +60,19 @@ def test_damage_is_named(tmp_path, damage):
 def test_frame_rate_ignores_rounding_and_dropped_frames():
     times = np.delete((np.arange(600) / 60).round(3), [100, 101])
     assert frame_rate(times) == pytest.approx(60, abs=0.02)
+
+
+@pytest.mark.parametrize("turn", [0, 90, 180, 270])
+@pytest.mark.parametrize(("pixels", "size"), [("yuv420p", (90, 134)), ("yuvj420p", (96, 128)), ("yuv444p", (91, 133))])
+def test_a_part_of_a_frame_is_that_part_of_the_whole_picture(tmp_path, turn, pixels, size):
+    rng = np.random.default_rng(turn)
+    path = encode(
+        tmp_path / "a.mp4", list(rng.integers(256, size=(8, *size, 3), dtype=np.uint8)), pixels=pixels, turn=turn
+    )
+    for frame, same in zip(read_frames(path), read_frames(path), strict=True):
+        for spare in (0.3, 0, 0):
+            (left, right), (top, bottom) = (
+                sorted(rng.choice(side + 1, 2, replace=False).tolist()) for side in frame.size
+            )
+            part = frame.part(Rectangle(left, top, right, bottom), spare)
+            np.testing.assert_array_equal(part, same.image[top:bottom, left:right])

@@ -6,7 +6,7 @@ from rstv_lightning.geometry.boxes import shifted
 from rstv_lightning.geometry.timeline import ticks
 from rstv_lightning.io.frames import Frame
 from rstv_lightning.motion.crops import Regions, cut_region, sample_crops
-from rstv_lightning.motion.rectify import at_rate
+from rstv_lightning.motion.rectify import Resampler
 
 # Red is each pixel's x and green its y, so a crop tells where it was read.
 RAMP = np.stack([*np.meshgrid(np.arange(240), np.arange(200)), np.zeros((200, 240))], -1).astype(np.uint8)
@@ -46,7 +46,9 @@ def test_fine_stripes_do_not_alias():
 def test_other_frame_rates_are_blended_by_time(rate, count):
     times = torch.arange(count).double() / rate + 3
     regions = [Regions(torch.full((2, 2, 3), 10 * i).byte(), torch.full((4,), t)) for i, t in enumerate(times.tolist())]
-    result = Regions.stack(list(at_rate(zip(times.tolist(), regions, strict=True), 50)))
+    resampler = Resampler(50)
+    blends = [blend for pair in zip(times.tolist(), regions, strict=True) for blend in resampler.add(*pair)]
+    result = Regions.stack(blends + resampler.finish())
     expected = ticks(times, 50).clamp(max=times[-1])
     np.testing.assert_allclose(result.placement[:, 0], expected, atol=0.051 / rate)
     np.testing.assert_allclose(result.pixels[:, 0, 0, 0], 10 * (expected - 3) * rate, atol=1.01)

@@ -9,7 +9,7 @@ class Bypass(nn.Sequential):
         return (made := self[0](grid)) + self[1](made)
 
 
-def test_a_folded_copy_answers_alike_and_follows_its_network():
+def test_a_folded_copy_answers_alike_and_leaves_its_network_alone():
     grid = torch.randn(2, 3, 8, 8)
     for kind, norms in ((nn.Sequential, 0), (Bypass, 1)):
         network = kind(nn.Conv2d(3, 4, 3), nn.BatchNorm2d(4)).eval()
@@ -18,4 +18,4 @@ def test_a_folded_copy_answers_alike_and_follows_its_network():
             quick = folded(network, lambda own: own(grid))
             torch.testing.assert_close(quick(grid), network(grid), atol=1e-5, rtol=1e-4)
             assert sum(isinstance(layer, nn.BatchNorm2d) for layer in quick) == norms
-            assert folded(network, lambda own: own(grid)) is quick
+            assert isinstance(network[1], nn.BatchNorm2d)

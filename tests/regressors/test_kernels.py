@@ -14,7 +14,8 @@ def test_random_features_approximate_the_exact_chi_square_kernel(entries, width)
     histograms = (torch.randn(1, entries) + 2 * torch.rand(40, 1) * torch.randn(40, entries)).exp()
     histograms *= torch.rand(40, entries) > 0.05
     histograms /= histograms.sum(1, keepdim=True)
-    x, y = histograms[:, None], histograms
+    x = histograms[:, None]
+    y = histograms
     distances = ((x - y) ** 2 / (x + y)).nansum(-1)
     features = ChiSquareFeatures(entries, 15000)
     features.gamma.fill_(width / distances.mean())
@@ -23,7 +24,8 @@ def test_random_features_approximate_the_exact_chi_square_kernel(entries, width)
 
 
 def test_pose_features_approximate_the_gaussian_kernel():
-    poses, features = 200 * torch.randn(40, 51) * torch.rand(40, 1), GaussianFeatures(51, 4000)
+    poses = 200 * torch.randn(40, 51) * torch.rand(40, 1)
+    features = GaussianFeatures(51, 4000)
     features.gamma.fill_(1e-6)
     exact = (-1e-6 * torch.cdist(poses, poses) ** 2).exp()
     assert (features(poses) @ features(poses).T - exact).square().mean().sqrt() < 0.02
@@ -31,7 +33,9 @@ def test_pose_features_approximate_the_gaussian_kernel():
 
 @pytest.mark.parametrize("outputs", [3, 40])
 def test_streamed_ridge_equals_a_direct_solve(outputs):
-    inputs, targets, asked = torch.randn(500, 1100) + 2, 100 * torch.randn(500, outputs) + 500, torch.randn(9, 1100) + 2
+    inputs = torch.randn(500, 1100) + 2
+    targets = 100 * torch.randn(500, outputs) + 500
+    asked = torch.randn(9, 1100) + 2
     sums = RidgeSums(inputs[:5].mean(0), targets[:5].mean(0))
     for x, y in zip(inputs.split(77), targets.split(77), strict=True):
         sums.add(x, y)
@@ -47,13 +51,17 @@ def test_streamed_ridge_equals_a_direct_solve(outputs):
 def test_kde_beats_krr_where_a_picture_has_two_answers():
     def examples(count):
         """An arm at any angle, which points away from the camera three times in four, and looks the same if not."""
-        angle, depth = 3 * torch.rand(count, 1), 300 * torch.where(torch.rand(count, 1) < 0.75, 1, -1)
+        angle = 3 * torch.rand(count, 1)
+        depth = 300 * torch.where(torch.rand(count, 1) < 0.75, 1, -1)
         descriptors = (-((torch.linspace(0, 3, 24) - angle) ** 2)).exp()
         return descriptors, torch.cat([300 * angle.cos(), 300 * angle.sin(), depth], dim=1)[:, None]
 
-    network, (descriptors, poses), (asked, truth) = KDE(24, 1, 600, 2000, 12), examples(2000), examples(400)
+    network = KDE(24, 1, 600, 2000, 12)
+    descriptors, poses = examples(2000)
+    asked, truth = examples(400)
     network.output_map.gamma.fill_(1 / torch.pdist(poses[:, 0]).square().median())
-    inputs, outputs = network.input_map(as_histograms(descriptors)), network.encode(poses)
+    inputs = network.input_map(as_histograms(descriptors))
+    outputs = network.encode(poses)
     sums = RidgeSums(inputs.mean(0), outputs.mean(0))
     sums.add(inputs, outputs)
     sums.combine_ranks()

@@ -5,10 +5,16 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from support import STORED
+import torch
+from support import STORED, posed
 
-from rstv_lightning import InputError
+from rstv_lightning import InputError, PoseEstimator
+from rstv_lightning.geometry.boxes import from_rectangles
+from rstv_lightning.io.frames import Frame
+from rstv_lightning.io.predictions import Prediction
 from rstv_lightning.io.video import read_frames
+from rstv_lightning.tracking.observation import at_given_boxes
+from rstv_lightning.tracking.person import Person
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +35,8 @@ def centres(model, frames, box=None, **options):
 
 
 def test_no_box_gives_the_track_that_a_box_does(model, box):
-    found, given = model.predict(STORED / "clip.mp4"), model.predict(STORED / "clip.mp4", box)
+    found = model.predict(STORED / "clip.mp4")
+    given = model.predict(STORED / "clip.mp4", box)
     assert found.tracked.all()
     assert np.linalg.norm(found.joints - given.joints, axis=-1).mean() < 5
 
@@ -67,11 +74,47 @@ def test_it_stays_on_the_chosen_person_and_does_not_take_another_for_them(model,
     assert (across[46:] < 320).all()
 
 
-def test_a_box_that_slips_onto_someone_else_returns(model, pictures, box):
-    scene = [(p, room(pictures)) if i < 10 else (stranger(p), p) for i, p in enumerate(pictures)]
-    across = centres(model, map(np.hstack, scene), box)
-    assert np.isnan(across[10:25]).any()  # so no window holds both
-    assert (across[25:] > 320).all()
+@pytest.mark.parametrize("swap", [10, 20, 33])
+def test_a_box_that_slips_onto_someone_else_returns_and_no_window_holds_both(model, pictures, box, swap):
+    scene = [np.hstack((p, room(pictures)) if i < swap else (stranger(p), p)) for i, p in enumerate(pictures)]
+    poses = Prediction.joined(row.at(None) for row in model.stream(scene, box))
+    across = poses.boxes[:, 0] + poses.boxes[:, 2] / 2
+    assert np.flatnonzero(~poses.tracked).tolist() == [swap]
+    assert (across[:swap] < 320).all()
+    assert (across[swap + 1 :] > 320).all()
+
+    # Each side's poses are those of its own frames alone.
+    camera = model.camera("scene", (640, 256))
+    for rows in (slice(swap), slice(swap + 1, None)):
+        frames = [Frame.of(picture, time) for picture, time in zip(scene[rows], poses.time[rows], strict=True)]
+        boxes = from_rectangles(torch.from_numpy(poses.boxes[rows])).tolist()
+        alone = posed(model, at_given_boxes(frames, boxes), camera)
+        assert np.linalg.norm(alone.joints - poses.joints[rows], axis=-1).max() < 0.5
+
+
+def test_people_and_videos_share_each_step_and_get_the_poses_that_they_would_alone(model, pictures, box, tmp_path):
+    model.save(tmp_path / "saved")
+    model = PoseEstimator.load(tmp_path / "saved", "cpu")
+    beside = [box[0] + 320, *box[1:]]
+    videos = [
+        [Frame.of(np.hstack([p, stranger(p)]), i / 50) for i, p in enumerate(pictures)],
+        [Frame.of(room(pictures) if 9 <= i < 12 else p, i / 25) for i, p in enumerate(pictures[::2])],
+    ]
+    wanted = [(box, 0, 0), (beside, 0, 1), (None, 1, 0)]
+    predictor = model.predictor()
+
+    def poses(people):
+        observations = model.tracks(predictor, [Person(*one) for one in people]).observe(*videos)
+        records = list(model.pipeline(predictor).poses(observations))
+        return [torch.cat([own.poses for own in records if (own.video, own.person) == one[1:]]) for one in people]
+
+    alone = [poses([one])[0] for one in wanted]
+    batches = []
+    step = predictor.tracker.step
+    predictor.tracker.step = lambda name, patches, boxes: batches.append(len(boxes)) or step(name, patches, boxes)
+    torch.testing.assert_close(poses(wanted), alone, equal_nan=True, atol=0, rtol=0)
+    assert [int(own[:, 0, 0].isfinite().sum()) for own in alone] == [50, 50, 22]
+    assert batches.count(3) >= 20
 
 
 def test_a_pretrained_detector_starts_the_track_from_its_people(model, pictures, box, monkeypatch):

@@ -4,7 +4,7 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
-from support import STORED, TINY_TRACKER, edit, train_here
+from support import STORED, TINY_TRACKER, edit, tracks_of, train_here
 
 from rstv_lightning import PoseEstimator
 from rstv_lightning.export.onnx import export_onnx
@@ -56,8 +56,8 @@ def test_kernels_learn_a_skeleton_that_is_not_human_and_has_gaps(folder, tmp_pat
 def test_onnx_graphs_give_pytorchs_poses(model, box, tmp_path, name):
     stored = PoseEstimator.load(STORED / name, "cpu")
     export_onnx(stored, tmp_path / "onnx")
-    locate, size = model.follow(box), stored.features.crop_size
-    tracked = [(frame, locate(frame)) for frame in read_frames(STORED / "clip.mp4")]
+    size = stored.features.crop_size
+    tracked = [(seen.frame, seen.box) for seen in tracks_of(model, box).observe(read_frames(STORED / "clip.mp4"))]
     crops = sample_crops(Regions.stack(list(rectified(tracked, size, 50, True))), size)
 
     def run(graph, output, **inputs):
@@ -69,7 +69,7 @@ def test_onnx_graphs_give_pytorchs_poses(model, box, tmp_path, name):
         expected = stored.poses(windows(stored.features.per_frame(crops[None]), stored.spec.window))[..., :3]
         assert (joints - expected).norm(dim=-1).max() < 0.5
         for graph, network in stored.tracker.networks.items() if stored.tracker else ():
-            patches = torch.rand(1, *stored.tracker.blank.shape[1:])
+            patches = torch.rand(1, 3, stored.tracker.patch_size, stored.tracker.patch_size)
             torch.testing.assert_close(
                 run(graph, "shift", patches=patches.numpy()), network(patches).shift, atol=1e-4, rtol=0
             )

@@ -21,7 +21,9 @@ def test_orthogonalising_keeps_the_singular_vectors_and_levels_the_values():
 
 
 def test_muon_solves_least_squares_with_both_kinds_of_group():
-    layer, inputs, truth = torch.nn.Linear(6, 4), torch.randn(64, 6), 0.3 * torch.randn(4, 6)
+    layer = torch.nn.Linear(6, 4)
+    inputs = torch.randn(64, 6)
+    truth = 0.3 * torch.randn(4, 6)
     groups = [{"params": [layer.weight], "orthogonal": True}, {"params": [layer.bias]}]
     optimizer = Muon([group | {"weight_decay": 0} for group in groups], 0.05)
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, 300)

@@ -40,7 +40,8 @@ def side_faults(dataset: Dataset) -> list[str]:
 
 def _crossed_pairs(dataset: Dataset, joints: Float[Tensor, "N J 3"]) -> list[str]:
     """Limbs cross now and then, but no pair is nearly always the other way round from the rest."""
-    names, pairs = dataset.skeleton.names, [sorted(pair, key=_is_right) for pair in dataset.skeleton.mirror]
+    names = dataset.skeleton.names
+    pairs = [sorted(pair, key=_is_right) for pair in dataset.skeleton.mirror]
     if len(pairs) < 2:
         return []
     across = normalize(
@@ -65,7 +66,8 @@ def _backward_knees(names: list[str], joints: Float[Tensor, "N J 3"]) -> list[st
     if not all(pairs):
         return []
     hips, knees, ankles = (joints[:, list(pair or ())] for pair in pairs)
-    leg, left = hips - ankles, normalize(hips[:, :1] - hips[:, 1:], dim=-1)
+    leg = hips - ankles
+    left = normalize(hips[:, :1] - hips[:, 1:], dim=-1)
     bend = (torch.linalg.cross(left.expand_as(leg), leg) * (knees - ankles)).sum(-1) / leg.square().sum(-1)
     bend = bend[bend.abs() > BENT]
     if len(bend) < 10 or (bend < 0).float().mean() < 0.85:
@@ -84,7 +86,8 @@ def anatomy_warnings(dataset: Dataset) -> list[str]:
             for c in dataset.clips
         ]
     )
-    length, trunk = float(trunks.norm(dim=1).nanmedian()), normalize(trunks, dim=1).nanmean(0)
+    length = float(trunks.norm(dim=1).nanmedian())
+    trunk = normalize(trunks, dim=1).nanmean(0)
     warnings = []
     if length < 100 or length > 1000:
         warnings.append(f"the trunk is {length:.0f} mm long; if this is a person, check the units in dataset.yaml")

@@ -14,7 +14,7 @@ from rstv_lightning.datasets.scans import VideoFacts
 from rstv_lightning.datasets.takes import Problems, Take
 from rstv_lightning.errors import InputError
 from rstv_lightning.geometry.skeleton import Skeleton
-from rstv_lightning.io.cache.entries import fingerprint
+from rstv_lightning.io.cache.keys import fingerprint
 
 SMALLEST_BODY = 4.0  # pixels from the root; labels any smaller are in the wrong unit
 BODY_SIZES = (2.0, 30000.0)  # mm from the root to the furthest joint
@@ -29,8 +29,11 @@ def check_clip(
 ) -> None:
     if take.withheld:
         return
-    root, where, source = skeleton.root, take.where, take.source or "the pose file"
-    labelled, in_view = int(clip.joints[:, root].isfinite().all(-1).sum()), clip.in_view(root)
+    root = skeleton.root
+    where = take.where
+    source = take.source or "the pose file"
+    labelled = int(clip.joints[:, root].isfinite().all(-1).sum())
+    in_view = clip.in_view(root)
     if not labelled:
         raise InputError(
             f"{where}: {source} labels the root joint in none of the frames of {clip.video}, so they do not overlap "
@@ -64,7 +67,8 @@ def check_clip(
 
 def _spikes(clip: Clip, skeleton: Skeleton, reach: float) -> str:
     steps = clip.joints.diff(dim=0)
-    there, back = steps[:-1], steps[1:]
+    there = steps[:-1]
+    back = steps[1:]
     size = torch.minimum(there.norm(dim=-1), back.norm(dim=-1))
     found = ((size > SPIKE * reach) & ((there + back).norm(dim=-1) < size / 2)).nonzero().tolist()
     places = [f"frame {clip.start + row + 1} ({skeleton.names[joint]})" for row, joint in found[:5]]
@@ -80,10 +84,11 @@ def check_dataset(dataset: Dataset, made: list[Made], problems: Problems, ignore
     by_content: dict[Any, list[Made]] = defaultdict(list)
     by_source: dict[str, list[Made]] = defaultdict(list)
     for one in made:
-        by_content[fingerprint(one[2].times, one[2].glimpses())].append(one)  # so a copied file is known too
+        by_content[fingerprint(one[2].times, one[2].thumbnails())].append(one)  # so a copied file is known too
         by_source[one[0].source].append(one)
     for (first, a, _), (second, b, _) in (pair for group in by_content.values() for pair in combinations(group, 2)):
-        start, end = max(a.start, b.start), min(a.start + len(a), b.start + len(b))
+        start = max(a.start, b.start)
+        end = min(a.start + len(a), b.start + len(b))
         if a.split != b.split and start < end and (a.video.samefile(b.video) or _same_labels(a, b, start, end)):
             problems.errors.append(
                 f"{first.where} and {second.where}: frames {start} to {end - 1} of {a.video} are in two splits, "

@@ -9,7 +9,7 @@ from rstv_lightning.datasets.scans import VideoFacts
 from rstv_lightning.geometry.skeleton import Skeleton
 
 CHANGE = 10  # of 255, in any colour
-MOVED = 1.5  # pixels of a glimpse
+MOVED = 1.5  # pixels of a thumbnail
 ENOUGH = 40  # moving points or changed pixels, below which nothing is concluded
 AGREEMENT = 0.7  # the share of moving points at which the picture must change
 TINY = 0.12  # of the picture's side: labels this small, with the change elsewhere, are in the wrong unit
@@ -20,10 +20,11 @@ FROZEN = "the labels move, but no movement can be seen"
 def movement_fault(clip: Clip, video: VideoFacts, skeleton: Skeleton) -> str | None:
     if (clip.camera.matrix[:2, 2] / torch.tensor(video.size) - 0.5).abs().max() > OFF_CENTRE:
         return "the calibration puts the lens's axis far from the middle of the picture"
-    inside = (video.glimpsed >= clip.start) & (video.glimpsed < clip.start + len(clip))
+    inside = (video.thumbnail_frames >= clip.start) & (video.thumbnail_frames < clip.start + len(clip))
     if inside.sum() < 2:
         return None
-    pictures, joints = video.glimpses()[inside].short(), clip.joints[video.glimpsed[inside] - clip.start]
+    pictures = video.thumbnails()[inside].short()
+    joints = clip.joints[video.thumbnail_frames[inside] - clip.start]
     change = pictures.diff(dim=0).abs().amax(-1).float()
     changed = change > CHANGE
     size = torch.tensor(changed.shape[:0:-1])

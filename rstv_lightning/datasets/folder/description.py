@@ -48,7 +48,9 @@ class Description:
             raise InputError(f"{path}: {list_faults(error)}") from None
         except (yaml.YAMLError, InputError) as error:
             raise InputError(f"{path}: {error}") from None
-        self.calibration_units, self.pose_units, self.up = document.calibration_units, document.pose_units, document.up
+        self.calibration_units = document.calibration_units
+        self.pose_units = document.pose_units
+        self.up = document.up
 
     def world_joints(self, recording: Recording, source: Path) -> Float[Tensor, "N J 3"]:
         """The skeleton's joints in the calibration's world frame, mm."""

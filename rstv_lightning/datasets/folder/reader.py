@@ -39,7 +39,8 @@ def list_folder(root: Path, filters: Filters, problems: Problems) -> Listing:
 
     takes = []
     for row in rows:
-        known, lens = None, None
+        known = None
+        lens = None
         with problems.noted():
             known = labels(row.poses)
         with problems.noted():
@@ -50,7 +51,8 @@ def list_folder(root: Path, filters: Filters, problems: Problems) -> Listing:
             elif row.fps is None:
                 raise InputError(f"{row.where}: {row.video} is a folder of frames, so the column fps is needed")
             if known and lens:
-                names, label = (row.split, row.subject, row.action, row.camera), partial(_label, row, known, lens)
+                names = (row.split, row.subject, row.action, row.camera)
+                label = partial(_label, row, known, lens)
                 fps = row.fps if row.video.is_dir() else None
                 takes.append(Take(row.where, row.video, *names, label, fps, str(row.poses), row.offset))
     return Listing(Dataset(description.skeleton, [], description.calibration_units, description.up), takes)

@@ -13,7 +13,8 @@ from torch import Tensor
 from rstv_lightning.errors import InputError
 from rstv_lightning.geometry.skeleton import Skeleton
 
-_LEG, _ARM = ("hip", "knee", "ankle"), ("shoulder", "elbow", "wrist")
+_LEG = ("hip", "knee", "ankle")
+_ARM = ("shoulder", "elbow", "wrist")
 
 
 def _chain(parent: str, names: Sequence[str], side: str = "") -> dict[str, str | None]:

@@ -34,7 +34,8 @@ DOWNLOAD = (
 def list_h36m(root: Path, filters: Filters, problems: Problems) -> Listing:
     top = root / "extracted" if (root / "extracted").is_dir() else root
     places = [folder / "metadata.xml" for folder in (root, root / "Release-v1.2", top)]
-    cameras, takes = read_cameras(next(filter(Path.exists, places), places[0])), []
+    cameras = read_cameras(next(filter(Path.exists, places), places[0]))
+    takes = []
     for number, split in SUBJECTS.items():
         folder = top / f"S{number}"
         found = [*_features(folder, "D3_Positions").glob("*.cdf"), *folder.glob("Videos/*.mp4")]
@@ -63,7 +64,8 @@ def read_cameras(path: Path) -> dict[tuple[int, str], Camera]:
         for number in SUBJECTS:
             angles, centre = places[number - 1].split(3)
             rotation = torch.from_numpy(Rotation.from_euler("XYZ", angles.numpy()).as_matrix())
-            matrix, distortion = lens_matrix(*lens[:4].tolist()), lens[[4, 5, 7, 8, 6]]
+            matrix = lens_matrix(*lens[:4].tolist())
+            distortion = lens[[4, 5, 7, 8, 6]]
             cameras[number, name] = Camera((1000, 1000), matrix, distortion, rotation, -rotation @ centre)
     return cameras
 
@@ -82,7 +84,8 @@ def _poses(path: Path, dimensions: int) -> Tensor:
 def _label(
     subject: Path, stem: str, name: str, camera: Camera, shifted: bool, problems: Problems, video: VideoFacts
 ) -> Labelled:
-    world, camera = _poses(_features(subject, "D3_Positions") / f"{stem}.cdf", 3), replace(camera, size=video.size)
+    world = _poses(_features(subject, "D3_Positions") / f"{stem}.cdf", 3)
+    camera = replace(camera, size=video.size)
     if (flat := _features(subject, "D2_Positions") / f"{stem}.{name}.cdf").exists():
         require_reprojection(camera.project(camera.from_world(world)), _poses(flat, 2), 1.0, flat)
     elif (unchecked := f"{subject} has no D2_Positions, so its cameras are unchecked") not in problems.warnings:

@@ -15,8 +15,10 @@ from rstv_lightning.datasets.scans import VideoFacts
 from rstv_lightning.datasets.takes import Filters, Labelled, Listing, Problems, Take, selected
 from rstv_lightning.errors import InputError
 from rstv_lightning.geometry.camera import Camera
+from rstv_lightning.geometry.timeline import interpolate_within
 
-COLOUR, GREY = ("C1", "C2", "C3"), ("BW1", "BW2", "BW3", "BW4")
+COLOUR = ("C1", "C2", "C3")
+GREY = ("BW1", "BW2", "BW3", "BW4")
 FIRST = 6  # synchronised frames count from 1, and the first five are the codec's duplicates
 # The last validation frame, the last training frame, and C1's known offset. S3's ThrowCatch has damaged mocap.
 TRIALS = {
@@ -55,7 +57,8 @@ class Sync(NamedTuple):
 def synchronise(folder: Path, trial: str, cameras: Sequence[str], download: str) -> Sync:
     """Every camera's file takes part, even if only one camera is used."""
     frame, row, ratio = torch.stack([numbers_in(folder / f"{trial}_({c}).ofs", download, 3) for c in cameras]).T
-    offsets, mean = frame + (row[0] - row) / ratio, float(ratio.mean())
+    offsets = frame + (row[0] - row) / ratio
+    mean = float(ratio.mean())
     lead = float(offsets.min()) - 1
     first = float(row[0]) - mean * lead
     offsets = offsets - lead + max(0.0, (1 - first) / mean)
@@ -71,7 +74,8 @@ def read_camera(path: Path, size: tuple[int, int], download: str) -> Camera:
 
 
 def list_humaneva1(root: Path, filters: Filters, problems: Problems) -> Listing:
-    joints, takes = lru_cache(1)(joints_from_markers), []
+    joints = lru_cache(1)(joints_from_markers)
+    takes = []
 
     def label(subject: str, action: str, name: str, first: int, last: int, video: VideoFacts) -> Labelled:
         sync = synchronise(root / subject / "Sync_Data", f"{action}_1", COLOUR + GREY, DOWNLOAD_1)
@@ -82,12 +86,9 @@ def list_humaneva1(root: Path, filters: Filters, problems: Problems) -> Listing:
             problems.warnings.append(stale)
         world = joints(root / subject / "Mocap_Data" / f"{action}_1.c3d", subject, DOWNLOAD_1)
         rows = sync.row - 1 + sync.ratio * torch.arange(first - 1, last, dtype=torch.float64)
-        padded = torch.cat([world, world[:1] * torch.nan])
-        early, late = (padded[index.long().clamp_max(len(world))] for index in (rows.floor(), rows.ceil()))
+        poses = interpolate_within(world, torch.arange(len(world), dtype=torch.float64), rows, snap=0)
         camera = read_camera(root / subject / "Calibration_Data" / f"{name}.cal", video.size, DOWNLOAD_1)
-        return Labelled(
-            sync.offsets[name] + first - 2, camera.from_world(early.lerp(late, rows.frac()[:, None, None])), camera
-        )
+        return Labelled(sync.offsets[name] + first - 2, camera.from_world(poses), camera)
 
     for subject, action in [(name, own) for name in TRIALS for own in TRIALS[name]]:
         videos = {name: root / subject / "Image_Data" / f"{action}_1_({name}).avi" for name in COLOUR + GREY}
@@ -96,7 +97,8 @@ def list_humaneva1(root: Path, filters: Filters, problems: Problems) -> Listing:
         middle, last, _ = TRIALS[subject][action]
         for name in videos if filters.get("camera") else COLOUR:
             for split, span in (("test", (FIRST, middle)), ("train", (middle + 1, last))):
-                names, where = (split, subject, action, name), f"{subject} {action} {name}"
+                names = (split, subject, action, name)
+                where = f"{subject} {action} {name}"
                 takes.append(Take(where, videos[name], *names, partial(label, subject, action, name, *span)))
     if not takes:
         raise InputError(f"{root} holds no HumanEva-I recordings. {DOWNLOAD_1}")
@@ -104,7 +106,8 @@ def list_humaneva1(root: Path, filters: Filters, problems: Problems) -> Listing:
 
 
 def list_humaneva2(root: Path, filters: Filters, problems: Problems) -> Listing:
-    cameras, takes = (*COLOUR, "C4"), []
+    cameras = (*COLOUR, "C4")
+    takes = []
 
     def label(subject: str, name: str, video: VideoFacts) -> Labelled:
         trial, first, last = COMBOS[subject]
@@ -114,13 +117,12 @@ def list_humaneva2(root: Path, filters: Filters, problems: Problems) -> Listing:
 
     for subject in (name for name in COMBOS if (root / name).is_dir()):
         for name in cameras:
-            video, names = (
-                root / subject / "Image_Data" / f"{COMBOS[subject][0]}_({name})",
-                ("test", subject, "Combo", name),
-            )
+            video = root / subject / "Image_Data" / f"{COMBOS[subject][0]}_({name})"
+            names = ("test", subject, "Combo", name)
             takes.append(
                 Take(f"{subject} Combo {name}", video, *names, partial(label, subject, name), 60.0, withheld=True)
             )
     if not takes:
         raise InputError(f"{root} holds no HumanEva-II recordings. {DOWNLOAD_2}")
-    return Listing(Dataset(HUMAN_15, []), selected(takes, filters, DOWNLOAD_2), DOWNLOAD_2)
+    dataset = Dataset(HUMAN_15, [], training_advice="train with experiment=humaneva2")
+    return Listing(dataset, selected(takes, filters, DOWNLOAD_2), DOWNLOAD_2)

@@ -14,13 +14,15 @@ from rstv_lightning.io.poses import read_poses
 
 _SIDED = "SHO UPA ELB FRM FRA WRA WRB FIN ASI PSI THI KNE TIB ANK HEE TOE FHD BHD"
 REAL_MARKERS = {"C7", "T10", "CLAV", "STRN", "RBAK", *(side + name for side in "LR" for name in _SIDED.split())}
-PELVIS_SETBACK, HEAD_LENGTH = 50.0, 316.103  # mm
+PELVIS_SETBACK = 50.0  # mm
+HEAD_LENGTH = 316.103  # mm
 
 
 class _Markers:
     def __init__(self, path: Path, download: str) -> None:
         with reading(path, download):
-            self.path, self.recording = path, read_poses(path, "mm")
+            self.path = path
+            self.recording = read_poses(path, "mm")
 
     def __getitem__(self, name: str) -> Float[Tensor, "N 3"]:
         if name not in self.recording.names:
@@ -38,8 +40,10 @@ class _Markers:
 
 def joints_from_markers(trial: Path, subject: str, download: str) -> Float[Tensor, "N 15 3"]:
     """World mm for each row of the trial's C3D file; NaN wherever a real marker is missing."""
-    markers, static = _Markers(trial, download), _Markers(trial.with_name("Static.c3d"), download)
-    (x, z), trunk = markers.axes("PEL"), markers.distance("TRXO", "PELO")
+    markers = _Markers(trial, download)
+    static = _Markers(trial.with_name("Static.c3d"), download)
+    x, z = markers.axes("PEL")
+    trunk = markers.distance("TRXO", "PELO")
     lean = torch.atan2((static.distance("LSHO", "RSHO").nanmean() / 2 - 7) / 2, trunk)
     pelvis = markers["PELO"] - PELVIS_SETBACK * x
     joints = {
@@ -56,7 +60,8 @@ def joints_from_markers(trial: Path, subject: str, download: str) -> Float[Tenso
     poses[real.isnan().flatten(1).any(1)] = torch.nan
 
     # In S3's walk the head often collapses onto the chest, in frames that pass that test.
-    head, neck = HUMAN_15.names.index("head_top"), HUMAN_15.names.index("neck")
+    head = HUMAN_15.names.index("head_top")
+    neck = HUMAN_15.names.index("neck")
     height = ((poses[:, head] - poses[:, neck]) * z).sum(1)
     poses[height < 0.3 * height.nanquantile(0.9), head] = torch.nan
     return poses
@@ -66,7 +71,8 @@ def _limbs(markers: _Markers, side: str, shoulder_offset: float) -> dict[str, Fl
     hip, knee, ankle, shoulder, elbow, wrist = (side + name for name in ("FEP", "FEO", "TIO", "CLO", "HUO", "RAO"))
     upper_arm = markers.distance(shoulder, elbow)
     tilt = torch.atan2(torch.tensor(shoulder_offset / 2), upper_arm)
-    (upper_x, upper_z), (lower_x, lower_z) = markers.axes(side + "HU"), markers.axes(side + "RA")
+    upper_x, upper_z = markers.axes(side + "HU")
+    lower_x, lower_z = markers.axes(side + "RA")
     first = markers[shoulder] - upper_arm * (tilt.cos() * upper_z + tilt.sin() * upper_x)
     second = first + markers[elbow] - markers[shoulder] + upper_arm * upper_z
     return {

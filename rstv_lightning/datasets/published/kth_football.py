@@ -33,9 +33,11 @@ def list_kth_football(root: Path, filters: Filters, problems: Problems) -> Listi
     takes = []
     for folder in sorted({path.parent for path in root.rglob("Camera [123]") if "__MACOSX" not in path.parts}):
         players = re.findall(r"player[ _]?(\d+)", str(folder.absolute()).lower())
-        subject, action = f"player{players[-1]}" if players else folder.parent.name, folder.name
+        subject = f"player{players[-1]}" if players else folder.parent.name
+        action = folder.name
         for view, split in ((view, split) for view in range(3) for split in ("train", "test")):
-            name, label = f"Camera {view + 1}", partial(_label, folder, view, split)
+            name = f"Camera {view + 1}"
+            label = partial(_label, folder, view, split)
             takes.append(Take(f"{subject} {action} {name}", folder / name, split, subject, action, name, label, 25.0))
     if not takes:
         raise InputError(f"{root} holds no KTH sequence. {DOWNLOAD}")
@@ -49,7 +51,8 @@ def _label(folder: Path, view: int, split: str, video: VideoFacts) -> Labelled:
     if len(video.times) != len(points):
         raise InputError(f"{folder} has {len(points)} poses, but Camera {view + 1} has {len(video.times)} pictures")
     require_reprojection(points @ affine[..., :3].mT + affine[:, None, :, 3], pixels, 12.0, folder / "positions2d.txt")
-    camera, half = Camera.assumed(video.size, RELATIVE_FOCAL), len(points) // 2
+    camera = Camera.assumed(video.size, RELATIVE_FOCAL)
+    half = len(points) // 2
     joints = before_long_lens(
         torch.cat([points[:, 2:4].mean(1, keepdim=True), points[:, JOINTS]], dim=1), affine, camera
     )

@@ -31,7 +31,8 @@ DOWNLOAD = (
 
 
 def list_mpi_inf_3dhp(root: Path, filters: Filters, problems: Problems) -> Listing:
-    takes, annotations = [], lru_cache(1)(_annotations)
+    takes = []
+    annotations = lru_cache(1)(_annotations)
 
     def label(folder: Path, view: int, usable: int, video: VideoFacts) -> Labelled:
         path = folder / "annot.mat"
@@ -48,7 +49,8 @@ def list_mpi_inf_3dhp(root: Path, filters: Filters, problems: Problems) -> Listi
         folder = root / f"S{number}" / sequence
         views = sorted(int(path.stem.removeprefix("video_")) for path in folder.glob("imageSequence/video_[0-9]*.avi"))
         for view in views or [0] * folder.is_dir():
-            video, names = folder / "imageSequence" / f"video_{view}.avi", ("train", f"S{number}", sequence, str(view))
+            video = folder / "imageSequence" / f"video_{view}.avi"
+            names = ("train", f"S{number}", sequence, str(view))
             takes.append(
                 Take(f"S{number} {sequence}", video, *names, partial(label, folder, view, USABLE[sequence][number - 1]))
             )

@@ -1,6 +1,7 @@
 """The built-in data: a seeded, procedurally animated figure, written as an ordinary folder dataset."""
 
 import csv
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -8,13 +9,22 @@ import numpy as np
 import torch
 import yaml
 
+from rstv_lightning.config import Data, SyntheticData
 from rstv_lightning.datasets.synthetic.animation import ACTIONS, SKELETON, animate, random_body
 from rstv_lightning.datasets.synthetic.rendering import random_clothes, random_room, render, ring_camera
+from rstv_lightning.io.cache.entries import Cache
+from rstv_lightning.io.cache.keys import code_of, fingerprint
 from rstv_lightning.io.calibration import write_cameras
 from rstv_lightning.io.video import write_video
 from rstv_lightning.runtime.parallel import parallel_map
 
 RATE = 50.0
+
+
+def cached_synthetic(data: SyntheticData, cache: Cache) -> Path:
+    settings = data.model_dump(exclude=set(Data.model_fields))
+    key = fingerprint(code_of(write_synthetic), settings)
+    return cache.folder("synthetic", key, partial(write_synthetic, **settings))
 
 
 def write_synthetic(root: Path, seed: int = 0, bodies: int = 12, views: int = 3, frames: int = 64) -> None:
@@ -31,7 +41,9 @@ def write_synthetic(root: Path, seed: int = 0, bodies: int = 12, views: int = 3,
 
     def record(take: tuple[int, int]) -> list[list[str]]:
         body, number = take
-        subject, action, rows = f"S{body + 1}", list(ACTIONS)[number], []
+        subject = f"S{body + 1}"
+        action = list(ACTIONS)[number]
+        rows = []
         points = animate(action, random_body(generator(1, body)), times, generator(2, body, number))
         (root / subject).mkdir(exist_ok=True)
         poses = f"{subject}/{action}.npz"

@@ -37,7 +37,8 @@ SKELETON = Skeleton(
 
 
 def _walk(beat: Tensor, side: int) -> Angles:
-    stride, lift = side * beat.sin(), (side * beat.cos()).relu()
+    stride = side * beat.sin()
+    lift = (side * beat.cos()).relu()
     return {"knee": (0.5 * stride, 0.03), "ankle": (-0.9 * lift, 0), "elbow": (-0.6 * stride, 0.15), "wrist": (0.5, 0)}
 
 
@@ -87,12 +88,14 @@ def animate(
     motion, speed = ACTIONS[action]
     beat = math.tau * (rng.uniform(0.7, 1.1) * times + rng.random())
     heading = math.tau * rng.random() + rng.uniform(-1.2, 1.2) * times
-    vigour, zero = rng.uniform(0.8, 1.15), torch.zeros_like(times)
+    vigour = rng.uniform(0.8, 1.15)
+    zero = torch.zeros_like(times)
 
     def about(axis: int, angle: Tensor | float) -> Tensor:
         return axis_angle_to_rotation_matrix((zero + angle)[:, None] * torch.eye(3)[axis])
 
-    turns, points = {"pelvis": about(2, heading)}, {"pelvis": zero[:, None].expand(-1, 3)}
+    turns = {"pelvis": about(2, heading)}
+    points = {"pelvis": zero[:, None].expand(-1, 3)}
     for name, (parent, offset) in body.items():
         side = -1 if name.startswith("right") else 1
         forwards, outwards = motion(beat, side).get(name.rpartition("_")[2], (0, 0))

@@ -36,7 +36,8 @@ _LIMBS = [("pelvis", "neck", 115, "shirt"), ("head", "head", 100, "hair"), ("fac
 
 def ring_camera(position: float, rng: np.random.Generator) -> Camera:
     """A camera with a barrel lens, `position` of the way round the room, that looks at its middle."""
-    angle, distance = math.tau * position, rng.uniform(4200, 5000)
+    angle = math.tau * position
+    distance = rng.uniform(4200, 5000)
     centre = torch.tensor([distance * math.cos(angle), distance * math.sin(angle), rng.uniform(1200, 1900)]).double()
     y_down = centre.new_tensor([[1, 0, 0], [0, 0, -1], [0, 1, 0]])
     rotation = virtual_camera(y_down @ (centre.new_tensor([0, 0, 950]) - centre)).T @ y_down
@@ -81,7 +82,8 @@ def render(
         for limb in order:
             _, _, radius, material = _LIMBS[limb]
             for width, shade in ((1.0, 0.55), (0.72, 1.0)):  # a dark rim shows which limb is in front
-                reach, colour = width * radius * zoom[limb], tuple(int(shade * c) for c in clothes[material])
+                reach = width * radius * zoom[limb]
+                colour = tuple(int(shade * c) for c in clothes[material])
                 draw.line([*limbs[limb][0], *limbs[limb][1]], colour, round(2 * reach))
                 for x, y in limbs[limb]:
                     draw.ellipse((x - reach, y - reach, x + reach, y + reach), colour)

@@ -1,12 +1,12 @@
-"""Work kept on disk, named by a hash of everything that went into it."""
+"""The cache's entries: folders that are written whole, and checked against a checksum before they are used."""
 
-import hashlib
 import json
 import math
+import zlib
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from shutil import rmtree
-from typing import Any
 
 import numpy as np
 import torch
@@ -16,24 +16,10 @@ from torch import Tensor
 from rstv_lightning.io.cache.folder import cache_folder
 from rstv_lightning.io.files import refuse_inside_dataset, written_whole
 
-# Raise this when the code changes what an entry would hold.
-VERSION = 2
+CHECKSUM = ".checksum"
+BLOCK = 2**20  # bytes that are checked at once
 
 Chunk = Mapping[str, Tensor]
-
-
-def fingerprint(*parts: Any) -> str:
-    """A hash of plain data, tensors and files. A file counts by its place, size and times of change."""
-
-    def plain(value: Any) -> Any:
-        if isinstance(value, Path) and value.is_dir():
-            return fingerprint(*sorted(path for path in value.iterdir() if path.is_file()))
-        if isinstance(value, Path):
-            stat = value.stat()
-            return [str(value.resolve()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
-        return [list(value.shape), hashlib.sha256(value.numpy(force=True).tobytes()).hexdigest()]
-
-    return hashlib.sha256(json.dumps([VERSION, parts], sort_keys=True, default=plain).encode()).hexdigest()[:32]
 
 
 class Entry:
@@ -46,9 +32,6 @@ class Entry:
         self.folder = folder
         self._layout = json.loads((folder / "layout.json").read_text())
         self._files = {name: str(folder / name) for name in self._layout}
-        for name, (dtype, shape) in self._layout.items():
-            if (folder / name).stat().st_size != math.prod(shape) * np.dtype(dtype).itemsize:
-                raise ValueError(f"{folder / name} is truncated")
 
     @property
     def key(self) -> str:
@@ -61,8 +44,10 @@ class Entry:
         """A copy of some rows of an array, or of all."""
         dtype, (count, *shape) = self._layout[name]
         wanted = range(count) if rows is None else [rows] if isinstance(rows, int) else rows.tolist()
-        first, end = min(wanted, default=0), max(wanted, default=-1) + 1
-        block, row_bytes = np.empty((end - first, *shape), dtype), math.prod(shape) * np.dtype(dtype).itemsize
+        first = min(wanted, default=0)
+        end = max(wanted, default=-1) + 1
+        block = np.empty((end - first, *shape), dtype)
+        row_bytes = math.prod(shape) * np.dtype(dtype).itemsize
         with open(self._files[name], "rb") as file:  # noqa: PTH123 (a Path costs as much as the read)
             if len(block) > 2 * len(wanted):  # scattered rows, so touch only their pages
                 return torch.from_numpy(np.array(np.memmap(file, dtype, "r", shape=(count, *shape))[wanted]))
@@ -83,9 +68,16 @@ class Cache:
         refuse_inside_dataset(self.root, "cache_dir")
 
     def entry(self, kind: str, key: str, build: Callable[[], Iterable[Chunk]]) -> Entry:
-        """The stored entry, built first if it is absent or damaged. `build` yields each array's rows in chunks."""
+        """The stored arrays, built first if they are absent or damaged. `build` yields their rows in chunks."""
+        return Entry(self.folder(kind, key, lambda folder: _write(folder, build())))
+
+    def folder(self, kind: str, key: str, write: Callable[[Path], object]) -> Path:
+        """The same for any files. `write` makes the folder that it is given."""
+        folder = self.root / kind / key
         with self.lock(kind, key):
-            return self.find(kind, key) or self.store(kind, key, build())
+            if not _is_sound(folder):
+                _replace(folder, write)
+        return folder
 
     def lock(self, kind: str, key: str) -> FileLock:
         """Held while an entry is looked for and built, so that jobs which share the cache build it once."""
@@ -93,17 +85,36 @@ class Cache:
         return FileLock(self.root / kind / f"{key}.lock")
 
     def find(self, kind: str, key: str) -> Entry | None:
-        try:
-            return Entry(self.root / kind / key)
-        except (OSError, ValueError):
-            return None
-
-    def store(self, kind: str, key: str, chunks: Iterable[Chunk]) -> Entry:
         folder = self.root / kind / key
-        rmtree(folder, ignore_errors=True)
-        with written_whole(folder) as partial:
-            _write(partial, chunks)
-        return Entry(folder)
+        return Entry(folder) if _is_sound(folder) else None
+
+    def store(self, kind: str, key: str, chunks: Iterable[Chunk]) -> None:
+        _replace(self.root / kind / key, partial(_write, chunks=chunks))
+
+
+def _replace(folder: Path, write: Callable[[Path], object]) -> None:
+    rmtree(folder, ignore_errors=True)
+    with written_whole(folder) as unfinished:
+        write(unfinished)
+        (unfinished / CHECKSUM).write_bytes(_checksum(unfinished))
+
+
+def _is_sound(folder: Path) -> bool:
+    try:
+        return (folder / CHECKSUM).read_bytes() == _checksum(folder)
+    except OSError:
+        return False
+
+
+def _checksum(folder: Path) -> bytes:
+    """Of the files' names and content. Hidden ones, such as a file browser leaves, do not count."""
+    crc = 0
+    for path in sorted(filter(Path.is_file, folder.rglob("[!.]*"))):
+        crc = zlib.crc32(path.relative_to(folder).as_posix().encode(), crc)
+        with path.open("rb", buffering=0) as file:
+            while block := file.read(BLOCK):
+                crc = zlib.crc32(block, crc)
+    return f"{crc:08x}".encode()
 
 
 def _write(folder: Path, chunks: Iterable[Chunk]) -> None:

@@ -16,7 +16,7 @@ FLICKER = 0.15  # its change from one frame to the next, as a share of the whole
 
 
 class Jitter(NamedTuple):
-    """How each frame of a run is cut and coloured."""
+    """How each frame of a sequence is cut and coloured."""
 
     shift: Float[Tensor, "*N 3"]  # see `boxes.shifted`
     roll: Float[Tensor, "*N"]  # radians
@@ -57,7 +57,8 @@ def recoloured(crops: Float[Tensor, "N 3 S S"], colours: Float[Tensor, "N 3 3"])
 
 def repainted(crops: Float[Tensor, "B 3 S S"], strength: float) -> Float[Tensor, "B 3 S S"]:
     """Send each colour its own way, by a smooth random map, so that shirt, trousers and skin change independently."""
-    count, device = len(crops), crops.device
+    count = len(crops)
+    device = crops.device
     pixels = crops.flatten(2)
     waves = torch.baddbmm(
         math.tau * torch.rand(count, 4, 1, device=device), 4 * torch.randn(count, 4, 3, device=device), pixels
@@ -68,11 +69,11 @@ def repainted(crops: Float[Tensor, "B 3 S S"], strength: float) -> Float[Tensor,
 
 def occluded(crops: Float[Tensor, "B 3 S S"], share: float) -> Float[Tensor, "B 3 S S"]:
     """In a share of the crops, cover a rectangle with a piece of another crop: stray limbs as well as scenery."""
-    count, size, device = len(crops), crops.shape[-1], crops.device
-    centre, half = (
-        0.15 + 0.7 * torch.rand(count, 2, 1, device=device),
-        0.05 + 0.13 * torch.rand(count, 2, 1, device=device),
-    )
+    count = len(crops)
+    size = crops.shape[-1]
+    device = crops.device
+    centre = 0.15 + 0.7 * torch.rand(count, 2, 1, device=device)
+    half = 0.05 + 0.13 * torch.rand(count, 2, 1, device=device)
     inside = (torch.linspace(0, 1, size, device=device) - centre).abs() < half
     cover = inside[:, 0, :, None] & inside[:, 1, None, :] & (torch.rand(count, 1, 1, device=device) < share)
     return torch.where(cover[:, None], crops.roll((1, size // 3, size // 3), (0, 2, 3)), crops)
@@ -80,7 +81,8 @@ def occluded(crops: Float[Tensor, "B 3 S S"], share: float) -> Float[Tensor, "B 
 
 def cell_noise(cells: Float[Tensor, "B C bins G G"], gain: float, erase: float) -> Float[Tensor, "B C bins G G"]:
     """Vary the contrast smoothly over each volume, and blank a share of it, as if it were hidden or camouflaged."""
-    count, grid = len(cells), cells.shape[-1]
+    count = len(cells)
+    grid = cells.shape[-1]
     contrast = interpolate(gain * torch.randn(count, 1, 6, 6, device=cells.device), grid, mode="bilinear").exp()
     visible = interpolate(torch.rand(count, 1, 8, 8, device=cells.device), grid) >= erase
     return cells * (contrast * visible)[:, None]

@@ -23,7 +23,9 @@ VALIDATION_STEPS = 16
 
 class _Steps(Sampler[tuple[int, int]]):
     def __init__(self, steps: int, fresh: bool) -> None:
-        self.steps, self.fresh, self.epoch = steps, fresh, 0
+        self.steps = steps
+        self.fresh = fresh
+        self.epoch = 0
 
     def set_epoch(self, epoch: int) -> None:
         self.epoch = epoch if self.fresh else 0
@@ -37,7 +39,8 @@ class _Steps(Sampler[tuple[int, int]]):
 
 class _Batches(Dataset[Any]):
     def __init__(self, draw: Callable[[torch.Generator], Any], seed: int) -> None:
-        self.draw, self.seed = draw, seed
+        self.draw = draw
+        self.seed = seed
 
     def __getitem__(self, step: tuple[int, int]) -> Any:
         return self.draw(generator_for(self.seed, *step))
@@ -51,7 +54,9 @@ class RandomBatches(LightningDataModule):
 
     def __init__(self, frames: dict[str, int], schedule: Schedule, seed: int) -> None:
         super().__init__()
-        self.frames, self.schedule, self.seed = frames, schedule, seed
+        self.frames = frames
+        self.schedule = schedule
+        self.seed = seed
 
     def draw(self, split: str, generator: torch.Generator) -> Any:
         raise NotImplementedError

@@ -19,7 +19,7 @@ from rstv_lightning.training.data.augmentation import (
     repainted,
 )
 from rstv_lightning.training.data.batches import RandomBatches, Samples
-from rstv_lightning.training.data.rectified_clips import Run
+from rstv_lightning.training.data.rectified_clips import Splits
 from rstv_lightning.training.data.splicing import partners, spliced
 
 
@@ -36,26 +36,32 @@ class CropBatch(NamedTuple):
 
 
 class CropDataModule(RandomBatches):
-    def __init__(self, runs: dict[str, list[Run]], model: PoseModel, config: EncoderConfig, seed: int) -> None:
-        self.runs, self.config, self.skeleton, self.crop_span = runs, config, model.skeleton, model.crop_span
-        self.samples = {split: Samples([run.labelled for run in own]) for split, own in runs.items()}
+    def __init__(self, clips: Splits, model: PoseModel, config: EncoderConfig, seed: int) -> None:
+        self.clips = clips
+        self.config = config
+        self.skeleton = model.skeleton
+        self.crop_span = model.spec.crop_span
+        self.samples = {split: Samples([clip.labelled for clip in own]) for split, own in clips.items()}
         super().__init__({split: len(own) for split, own in self.samples.items()}, config.schedule, seed)
 
     def draw(self, split: str, generator: torch.Generator) -> FrameBatch:
-        config, count, augment = self.config, self.config.schedule.batch_size, float(split == "train")
-        picks = [(self.runs[split][run], row) for run, row in self.samples[split].draw(count, generator)]
+        config = self.config
+        count = self.config.schedule.batch_size
+        augment = float(split == "train")
+        picks = [(self.clips[split][clip], row) for clip, row in self.samples[split].draw(count, generator)]
         spreads = augment * torch.tensor([config.shift, config.shift, config.scale, config.roll])
         error = own_share(spreads * torch.randn(count, 4, generator=generator))
         colours = own_share(random_colours(count, augment * config.recolour, generator))
         return FrameBatch(
-            regions=Regions.stack([run.regions_at(row) for run, row in picks]),
+            regions=Regions.stack([clip.regions_at(row) for clip, row in picks]),
             jitter=Jitter(error[:, :3], error[:, 3], colours),
             flip=own_share(torch.rand(count, generator=generator)) < augment * bool(self.skeleton.mirror) / 2,
-            poses=torch.stack([run.poses(row) for run, row in picks]),
+            poses=torch.stack([clip.poses(row) for clip, row in picks]),
         )
 
     def prepare(self, batch: FrameBatch, training: bool) -> CropBatch:
-        (shift, roll, colours), config = batch.jitter, self.config
+        shift, roll, colours = batch.jitter
+        config = self.config
         crops, points = self._cut(batch.regions, batch.poses, shift, roll)
         if count := round(training * config.splice * len(crops)):
             others = partners(batch.poses, count)

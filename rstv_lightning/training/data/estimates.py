@@ -14,7 +14,7 @@ from rstv_lightning.model import PoseModel
 from rstv_lightning.runtime.seeds import generator_for
 from rstv_lightning.training.data.augmentation import either
 from rstv_lightning.training.data.batches import RandomBatches
-from rstv_lightning.training.data.rectified_clips import Run
+from rstv_lightning.training.data.rectified_clips import RectifiedClip, Splits
 from rstv_lightning.training.data.volumes import cached_sources
 
 
@@ -23,25 +23,27 @@ class PairBatch(NamedTuple):
     poses: Float[Tensor, "B 2 J 3"]  # mm from the root; NaN where missing
 
 
-def _thinned(runs: list[Run], frames: int) -> list[Run]:
-    """A random choice of runs with about this many frames. The network is tiny, and encoding is what costs."""
-    count = math.ceil(len(runs) * frames / max(1, sum(map(len, runs))))
-    return [runs[index] for index in torch.randperm(len(runs), generator=generator_for("thinning"))[:count]]
+def _thinned(clips: list[RectifiedClip], frames: int) -> list[RectifiedClip]:
+    """A random choice of clips with about this many frames. The network is tiny, and encoding is what costs."""
+    count = math.ceil(len(clips) * frames / max(1, sum(map(len, clips))))
+    return [clips[index] for index in torch.randperm(len(clips), generator=generator_for("thinning"))[:count]]
 
 
 class EstimateDataModule(RandomBatches):
     def __init__(
         self,
-        runs: dict[str, list[Run]],
+        clips: Splits,
         model: PoseModel,
         volumes: VolumeConfig,
         config: TemporalConfig,
         cache: Cache,
         seed: int,
     ) -> None:
-        self.config, self.skeleton, self.flips = config, model.skeleton, model.spec.flip_averaging
+        self.config = config
+        self.skeleton = model.skeleton
+        self.flips = model.spec.flip_averaging
         frames = {"train": config.max_frames, "val": config.max_frames // 8}
-        thinned = {split: _thinned(own, frames[split]) for split, own in runs.items()}
+        thinned = {split: _thinned(own, frames[split]) for split, own in clips.items()}
         self.sources = cached_sources(thinned, model, volumes, cache, seed)
         super().__init__({split: len(own.samples) for split, own in self.sources.items()}, config.schedule, seed)
 
@@ -50,11 +52,13 @@ class EstimateDataModule(RandomBatches):
         return PairBatch(*source.stretches(source.samples.draw(self.schedule.batch_size, generator), 2))
 
     def prepare(self, batch: PairBatch, training: bool) -> PairBatch:
-        estimates, poses = batch.estimates.float(), batch.poses
+        estimates = batch.estimates.float()
+        poses = batch.poses
         if not training:
             return PairBatch(estimates, poses)
         # The encoder is steadier on the people that it learned from than it will be on new ones.
-        points, log_error = estimates[..., :3], estimates[..., 3:]
+        points = estimates[..., :3]
+        log_error = estimates[..., 3:]
         spread = 2 * self.config.noise * torch.rand_like(log_error[:, :1, :1]) * UNIT * log_error.exp()
         estimates = torch.cat([self.skeleton.relative(points + spread * torch.randn_like(points)), log_error], dim=-1)
         flip = torch.rand(len(poses), device=poses.device) < self.flips / 2

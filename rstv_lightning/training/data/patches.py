@@ -14,9 +14,10 @@ from rstv_lightning.config import TrackerConfig
 from rstv_lightning.datasets.clip import Clip, Dataset
 from rstv_lightning.datasets.label_boxes import LabelBoxes
 from rstv_lightning.geometry.skeleton import Skeleton
-from rstv_lightning.io.cache.entries import Cache, Chunk, Entry, fingerprint
-from rstv_lightning.motion.crops import Regions, as_seen, sample_crops
-from rstv_lightning.motion.tracker import REACH, Reach
+from rstv_lightning.io.cache.entries import Cache, Chunk, Entry
+from rstv_lightning.io.cache.keys import code_of, fingerprint
+from rstv_lightning.motion.crops import Regions, as_seen, cut_region, sample_crops
+from rstv_lightning.motion.tracker import PATCHES, PatchGeometry
 from rstv_lightning.runtime.ranks import own_share, shared_map
 from rstv_lightning.runtime.seeds import generator_for
 from rstv_lightning.training.data.augmentation import either, random_colours, recoloured
@@ -26,6 +27,7 @@ EMPTY_EVERY = 5  # frames with the person, for each patch of nobody
 EMPTY_DISTANCE = 0.6  # box sides from the root, along x or y, beyond which a patch holds nobody
 EMPTY_SIZES = (0.22, 1.4)  # of such a patch, over the true one
 PART = 0.4  # the size below which a patch on the person counts as nobody
+OVERSAMPLING = 1.2  # region pixels for each patch pixel
 ROLL = 0.08  # radians
 GAMMA = 0.25  # the spread of its logarithm
 
@@ -64,14 +66,15 @@ def cache_regions(dataset: Dataset, boxes: LabelBoxes, config: TrackerConfig, ca
         true = boxes.of(clip)
         rows = clip.in_view(dataset.skeleton.root).nonzero()[::stride, 0]
         landmarks = (clip.camera.project(clip.joints) - true[:, None, :2]) / true[:, None, 2:]
-        key = fingerprint(clip.identity(), true, landmarks, rows, config.patch_size)
+        key = fingerprint(code_of(_regions), clip.identity(), true, landmarks, rows, config.patch_size)
         return cache.entry("patches", key, partial(_regions, clip, true, landmarks, rows.tolist(), config.patch_size))
 
     return {split: shared_map(entry, dataset.split(split), f"Cutting {split} patches") for split in ("train", "val")}
 
 
 def _regions(clip: Clip, boxes: Tensor, landmarks: Tensor, rows: list[int], patch_size: int) -> Iterator[Chunk]:
-    with_person, with_nobody = set(rows), set(rows[::EMPTY_EVERY])
+    with_person = set(rows)
+    with_nobody = set(rows[::EMPTY_EVERY])
     generator = generator_for(clip.video.name, clip.start)
     for row, frame in enumerate(clip.frames()):
         wanted = [(boxes[row], landmarks[row])] if row in with_person else []
@@ -79,20 +82,19 @@ def _regions(clip: Clip, boxes: Tensor, landmarks: Tensor, rows: list[int], patc
             wanted.append((_elsewhere(boxes[row], frame.size, generator), landmarks[row] * torch.nan))
         for box, points in wanted:
             chunk = {"landmarks": points[None]}
-            for name, reach in REACH.items():
-                pixels, placement = reach.cut(frame, box.tolist(), patch_size)
+            u, v, side = box.tolist()
+            for name, geometry in PATCHES.items():
+                size = round(OVERSAMPLING * geometry.margin * patch_size)
+                pixels, placement = cut_region(frame, (u, v, side * geometry.view), geometry.margin, size)
                 chunk |= {f"{name}.pixels": pixels[None], f"{name}.placement": placement[None]}
             yield chunk
 
 
 def _elsewhere(box: Float[Tensor, "3"], size: tuple[int, int], generator: torch.Generator) -> Float[Tensor, "3"]:
     """A box such as a scan tries, but of nobody: away from the person, or so small that it holds just a part."""
-    side = (
-        box[2:]
-        * (
-            math.log(EMPTY_SIZES[0]) + math.log(EMPTY_SIZES[1] / EMPTY_SIZES[0]) * torch.rand(1, generator=generator)
-        ).exp()
-    )
+    smallest, largest = EMPTY_SIZES
+    log_size = math.log(smallest) + math.log(largest / smallest) * torch.rand(1, generator=generator)
+    side = box[2:] * log_size.exp()
     if side < PART * box[2] and torch.rand((), generator=generator) < 0.4:
         return torch.cat([box[:2] + 0.15 * box[2] * torch.randn(2, generator=generator), side])
     centres = torch.cat([torch.rand(32, 2, generator=generator) * torch.tensor(size), box[None, :2] + 2 * box[2]])
@@ -104,7 +106,7 @@ class _Split:
     def __init__(self, entries: list[Entry], name: str) -> None:
         self.entries = entries
         self.placements = [entry.read(f"{name}.placement") for entry in entries]
-        self.landmarks = [entry.read("landmarks") / REACH[name].view for entry in entries]
+        self.landmarks = [entry.read("landmarks") / PATCHES[name].view for entry in entries]
         self.samples = Samples([torch.arange(len(rows)) for rows in self.landmarks])
 
 
@@ -112,12 +114,16 @@ class PatchDataModule(RandomBatches):
     def __init__(
         self, name: str, entries: dict[str, list[Entry]], skeleton: Skeleton, config: TrackerConfig, seed: int
     ) -> None:
-        self.network, self.skeleton, self.config = name, skeleton, config
+        self.network = name
+        self.skeleton = skeleton
+        self.config = config
         self.splits = {split: _Split(own, name) for split, own in entries.items()}
         super().__init__({split: len(own.samples) for split, own in self.splits.items()}, getattr(config, name), seed)
 
     def draw(self, split: str, generator: torch.Generator) -> RegionBatch:
-        source, count, augment = self.splits[split], self.schedule.batch_size, float(split == "train")
+        source = self.splits[split]
+        count = self.schedule.batch_size
+        augment = float(split == "train")
         picks = source.samples.draw(count, generator)
         pixels = torch.stack([source.entries[entry].read(f"{self.network}.pixels", row) for entry, row in picks])
         landmarks = torch.stack([source.landmarks[entry][row] for entry, row in picks])
@@ -127,7 +133,7 @@ class PatchDataModule(RandomBatches):
         return RegionBatch(
             regions=Regions(pixels, torch.stack([source.placements[entry][row] for entry, row in picks])),
             landmarks=landmarks,
-            shift=own_share(_random_shifts(count, REACH[self.network], generator)),
+            shift=own_share(_random_shifts(count, PATCHES[self.network], generator)),
             roll=roll + quarter_turns * math.pi / 2 * landmarks.isnan().flatten(1).all(1),
             flip=own_share(torch.rand(count, generator=generator) < augment * bool(self.skeleton.mirror) / 2),
             gamma=own_share((augment * GAMMA * torch.randn(count, generator=generator)).exp()),
@@ -138,6 +144,6 @@ class PatchDataModule(RandomBatches):
         return cut_patches(batch, self.config.patch_size, self.skeleton)
 
 
-def _random_shifts(count: int, reach: Reach, generator: torch.Generator) -> Float[Tensor, "count 3"]:
-    limits = torch.tensor([reach.shift / reach.view, reach.shift / reach.view, reach.scale])
+def _random_shifts(count: int, geometry: PatchGeometry, generator: torch.Generator) -> Float[Tensor, "count 3"]:
+    limits = torch.tensor([geometry.shift / geometry.view, geometry.shift / geometry.view, geometry.scale])
     return limits * (2 * torch.rand(count, 3, generator=generator) - 1)

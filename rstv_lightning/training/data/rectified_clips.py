@@ -1,4 +1,4 @@
-"""Labelled runs of rectified frames, and the one function that turns them into cells, cached or on the fly."""
+"""Labelled clips of rectified frames, and the one function that turns them into cells, cached or on the fly."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,12 +10,13 @@ from torch import Tensor
 
 from rstv_lightning.datasets.clip import Clip
 from rstv_lightning.datasets.label_boxes import LabelBoxes
-from rstv_lightning.features.cnn import Encoder
+from rstv_lightning.features.extractor import Extractor
 from rstv_lightning.features.windows import overlapping
 from rstv_lightning.geometry.camera import virtual_camera
 from rstv_lightning.geometry.timeline import interpolate, ticks
-from rstv_lightning.io.cache.entries import Cache, Chunk, Entry, fingerprint
-from rstv_lightning.model import Features, PoseModel
+from rstv_lightning.io.cache.entries import Cache, Chunk, Entry
+from rstv_lightning.io.cache.keys import code_of, fingerprint
+from rstv_lightning.model import PoseModel
 from rstv_lightning.motion.crops import Regions, as_seen, sample_crops
 from rstv_lightning.motion.rectify import rectified
 from rstv_lightning.training.data.augmentation import Jitter, recoloured
@@ -28,7 +29,7 @@ class Footage(NamedTuple):
     jitter: Jitter
 
     @torch.no_grad()
-    def cells(self, features: Features) -> Float[Tensor, "N ..."]:
+    def cells(self, features: Extractor) -> Float[Tensor, "N ..."]:
         """Per-frame features, computed where `features` is."""
         device = next(iter([*features.parameters(), *features.buffers()])).device
         shift, roll, colours = (field.to(device) for field in self.jitter)
@@ -37,7 +38,7 @@ class Footage(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Run:
+class RectifiedClip:
     """One clip at the model's frame rate, cut around its true boxes. Its pictures and poses stay on disk."""
 
     regions: Entry
@@ -47,21 +48,24 @@ class Run:
     relative_size: bool  # whether poses are scaled with the crop, as the encoder sees them, or keep their true size
 
     @classmethod
-    def of(cls, clip: Clip, boxes: LabelBoxes, model: PoseModel, cache: Cache, stride: int = 1) -> "Run":
-        root, rate, size = model.skeleton.root, model.spec.frame_rate, model.features.crop_size
+    def of(cls, clip: Clip, boxes: LabelBoxes, model: PoseModel, cache: Cache, stride: int = 1) -> "RectifiedClip":
+        root = model.skeleton.root
+        rate = model.spec.frame_rate
+        size = model.features.crop_size
         usable = clip.in_view(root).nonzero()[:, 0]
         clip = clip.part(int(usable[0]), int(usable[-1]) + 1)
-        true, aligned = boxes.of(clip), model.spec.aligned
+        true = boxes.of(clip)
+        aligned = model.spec.aligned
 
         def build() -> Iterator[Chunk]:
             regions = rectified(zip(clip.frames(), true.tolist(), strict=True), size, rate, aligned)
             return (Regions.stack(chunk)._asdict() for chunk in overlapping(regions, 32, 0))
 
-        regions = cache.entry("regions", fingerprint(clip.identity(), true, size, rate, aligned), build)
+        regions = cache.entry("regions", fingerprint(code_of(build), clip.identity(), true, size, rate, aligned), build)
         poses = model.skeleton.relative(clip.joints).where(clip.in_view(root)[:, None, None], torch.nan)
         if model.spec.virtual_camera:
             poses = poses @ virtual_camera(clip.joints[:, root])
-        if relative_size := isinstance(model.features, Encoder):
+        if relative_size := model.features.relative_size:
             poses = poses / boxes.stature(clip)
         poses = interpolate(poses, clip.times, ticks(clip.times, rate))
         labels = cache.entry("labels", fingerprint(poses), lambda: [{"poses": poses}])
@@ -82,7 +86,10 @@ class Run:
         return as_seen(self.poses(rows), jitter.shift * torch.tensor([0, 0, self.relative_size]), jitter.roll)
 
 
-def spread_poses(runs: list[Run], count: int) -> Float[Tensor, "N J 3"]:
-    """About `count` labelled poses, or all, evenly spread over the runs."""
-    stride = max(1, sum(len(run.labelled) for run in runs) // count)
-    return torch.cat([run.poses(run.labelled[::stride]) for run in runs])
+Splits = dict[str, list[RectifiedClip]]  # train and val
+
+
+def spread_poses(clips: list[RectifiedClip], count: int) -> Float[Tensor, "N J 3"]:
+    """About `count` labelled poses, or all, evenly spread over the clips."""
+    stride = max(1, sum(len(clip.labelled) for clip in clips) // count)
+    return torch.cat([clip.poses(clip.labelled[::stride]) for clip in clips])

@@ -31,5 +31,6 @@ def spliced(
     """Each first picture below the waist and the second above. A joint that shows twice or never is missing."""
     seams = (points[0, :, root, 1] - WAIST)[:, None, None]
     weight = ((seams - unit_square(crops.shape[-1], crops.device)[:, 1]) / SEAM).sigmoid()
-    low, high = (points[..., 1:2] > seams).all(0), (points[..., 1:2] <= seams).all(0)
+    low = (points[..., 1:2] > seams).all(0)
+    high = (points[..., 1:2] <= seams).all(0)
     return crops[0].lerp(crops[1], weight[:, None]), points[0].where(low, points[1].where(high, torch.nan))

@@ -14,13 +14,13 @@ from rstv_lightning.model import PoseModel
 from rstv_lightning.runtime.seeds import generator_for
 from rstv_lightning.training.data.augmentation import cell_noise, either
 from rstv_lightning.training.data.batches import RandomBatches
-from rstv_lightning.training.data.rectified_clips import Run
+from rstv_lightning.training.data.rectified_clips import Splits
 from rstv_lightning.training.data.sources import (
-    POOL_RUNS,
+    POOL_SEQUENCES,
     CachedVolumes,
     FreshVolumes,
     PooledBatch,
-    RunBatch,
+    SequenceBatch,
     StabilisedVolumes,
     WindowBatch,
 )
@@ -32,13 +32,13 @@ class DescriptorBatch(NamedTuple):
 
 
 def cached_sources(
-    runs: dict[str, list[Run]], model: PoseModel, config: VolumeConfig, cache: Cache, seed: int
+    clips: Splits, model: PoseModel, config: VolumeConfig, cache: Cache, seed: int
 ) -> dict[str, CachedVolumes]:
     kind = StabilisedVolumes if model.spec.stabilised else CachedVolumes
-    return {split: kind(own, model, config if split == "train" else None, cache, seed) for split, own in runs.items()}
+    return {split: kind(own, model, config if split == "train" else None, cache, seed) for split, own in clips.items()}
 
 
-def temporal_cells(batch: WindowBatch | PooledBatch | RunBatch, model: PoseModel) -> Float[Tensor, "B C bins G G"]:
+def temporal_cells(batch: WindowBatch | PooledBatch | SequenceBatch, model: PoseModel) -> Float[Tensor, "B C bins G G"]:
     features = cast(Pyramid, model.features)
     if isinstance(batch, PooledBatch):
         return batch.cells.float()
@@ -51,38 +51,39 @@ def described(cells: Tensor, poses: Tensor, flip: Tensor | None, model: PoseMode
     """Descriptors of temporal cells. Those marked in `flip` are mirrored, with their poses, if the model flips."""
     features = cast(Pyramid, model.features)
     if flip is not None and model.spec.flip_averaging:
-        cells, poses = (
-            either(flip, features.mirrored(cells), cells),
-            either(flip, model.skeleton.mirrored(poses), poses),
-        )
+        cells = either(flip, features.mirrored(cells), cells)
+        poses = either(flip, model.skeleton.mirrored(poses), poses)
     return DescriptorBatch(features.pyramid(cells), poses)
 
 
 class VolumeDataModule(RandomBatches):
     def __init__(
         self,
-        runs: dict[str, list[Run]],
+        clips: Splits,
         model: PoseModel,
         config: VolumeConfig,
         schedule: Schedule,
         cache: Cache,
         seed: int,
     ) -> None:
-        super().__init__({split: sum(len(run.labelled) for run in own) for split, own in runs.items()}, schedule, seed)
-        self.model, self.config = model, config
+        super().__init__(
+            {split: sum(len(clip.labelled) for clip in own) for split, own in clips.items()}, schedule, seed
+        )
+        self.model = model
+        self.config = config
         self.sources = (
-            cached_sources(runs, model, config, cache, seed)
+            cached_sources(clips, model, config, cache, seed)
             if config.mode == "cached"
-            else {split: FreshVolumes(own, model, config if split == "train" else None) for split, own in runs.items()}
+            else {split: FreshVolumes(own, model, config if split == "train" else None) for split, own in clips.items()}
         )
 
-    def draw(self, split: str, generator: torch.Generator) -> WindowBatch | PooledBatch | RunBatch:
+    def draw(self, split: str, generator: torch.Generator) -> WindowBatch | PooledBatch | SequenceBatch:
         return self.sources[split].draw(self.schedule.batch_size, generator)
 
-    def prepare(self, batch: WindowBatch | PooledBatch | RunBatch, training: bool) -> DescriptorBatch:
+    def prepare(self, batch: WindowBatch | PooledBatch | SequenceBatch, training: bool) -> DescriptorBatch:
         if not training:
             return described(temporal_cells(batch, self.model), batch.poses, None, self.model)
-        if isinstance(batch, RunBatch) and isinstance(source := self.sources["train"], FreshVolumes):
+        if isinstance(batch, SequenceBatch) and isinstance(source := self.sources["train"], FreshVolumes):
             self._refill(source)
             source.add(batch)
             batch = source.from_pool(len(batch.poses))
@@ -94,6 +95,6 @@ class VolumeDataModule(RandomBatches):
         if self.trainer is not None and not source.added:
             steps = int(self.trainer.num_training_batches)
             done = self.trainer.current_epoch * steps
-            source.added = max(0, done - POOL_RUNS)
+            source.added = max(0, done - POOL_SEQUENCES)
             for step in range(source.added, done):
                 source.add(source.draw(self.schedule.batch_size, generator_for(self.seed, *divmod(step, steps))))

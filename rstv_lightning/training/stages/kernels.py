@@ -1,7 +1,8 @@
 """Fitting KRR and KDE in closed form, from sums that are streamed over batches and added across ranks."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import product
 
 import torch
@@ -9,44 +10,66 @@ from jaxtyping import Float
 from torch import Tensor
 from tqdm import tqdm
 
-from rstv_lightning.config import KDEConfig, KRRConfig
+from rstv_lightning.config import KDEConfig, KRRConfig, RidgeFit
 from rstv_lightning.errors import InputError
 from rstv_lightning.model import PoseModel
 from rstv_lightning.regressors.kde import KDE
 from rstv_lightning.regressors.kernel_maps import cosines
 from rstv_lightning.regressors.krr import KRR, as_histograms
 from rstv_lightning.runtime.ranks import own_share, rank
+from rstv_lightning.training.context import Context
 from rstv_lightning.training.data.sources import CachedVolumes
-from rstv_lightning.training.data.volumes import described, temporal_cells
+from rstv_lightning.training.data.volumes import cached_sources, described, temporal_cells
 from rstv_lightning.training.stages.ridge import RidgeSums
 
 TRIAL_WINDOWS = 2000  # training windows on which the kernels' widths are tried
 VALIDATION_WINDOWS = 600
-READ, BATCH = 32, 2048  # windows described at once, and added to the sums at once
+READ = 32  # windows described at once
+BATCH = 2048  # windows added to the sums at once
 
 Examples = tuple[Float[Tensor, "N D"], Float[Tensor, "N J 3"]]  # `ChiSquareFeatures.projected`, and poses in mm
+Shares = dict[float, Float[Tensor, "validation trial"]]  # by ridge: how much each trial pose counts in each answer
+Chooser = Callable[[Examples, Examples, Shares], dict[str, float]]
+
+
+def fit_krr(context: Context, network: KRR, config: KRRConfig) -> None:
+    _fit(context, network, config, lambda trial, validation, shares: {})
+
+
+def fit_kde(context: Context, network: KDE, config: KDEConfig) -> None:
+    _fit(context, network, config, partial(_choose_pose_width, network, config))
+
+
+def _fit(context: Context, network: KRR, config: RidgeFit, choose_more: Chooser) -> None:
+    sources = cached_sources(
+        context.clips, context.model, context.config.volumes, context.cache, context.seed("regressor")
+    )
+    chosen = _solve(network, context.model, sources, config, choose_more)
+    if context.logger:
+        print("Chosen on validation:", ", ".join(f"{name} {value:.4g}" for name, value in chosen.items()))
+        context.logger.log_metrics({f"regressor/{name}": value for name, value in chosen.items()}, 0)
 
 
 @torch.no_grad()
-def fit_kernels(
-    network: KRR, model: PoseModel, sources: dict[str, CachedVolumes], config: KRRConfig | KDEConfig
+def _solve(
+    network: KRR, model: PoseModel, sources: dict[str, CachedVolumes], config: RidgeFit, choose_more: Chooser
 ) -> dict[str, float]:
     """Choose the widths on a sample and the ridge on all windows, by validation error. Returns what was chosen."""
     pairs = sources["train"].samples.pairs
     trial = _sample(network, model, sources["train"], TRIAL_WINDOWS)
     if len(trial[1]) < 2:
-        raise InputError(f"regressor={config.name} needs frames in which every joint is labelled; use regressor=dn")
+        raise InputError("the kernel regressors need frames in which every joint is labelled; use regressor=dn")
     validation = _sample(network, model, sources["val"], VALIDATION_WINDOWS)
     if not len(validation[1]):  # too little data to have any
         trial, validation = (trial[0][::2], trial[1][::2]), (trial[0][1::2], trial[1][1::2])
-    chosen = _choose_widths(network, trial, validation, config)
+    width, shares = _choose_width(network, trial, validation, config)
+    chosen = {"width": width} | choose_more(trial, validation, shares)
 
-    features, targets = _features(network, trial[0]), network.encode(trial[1])
-    sums, stride = (
-        RidgeSums(features.mean(0), targets.mean(0)),
-        min(config.stride, math.ceil(len(pairs) / TRIAL_WINDOWS)),
-    )
-    del trial, features, targets
+    features = _features(network, trial[0])
+    targets = network.encode(trial[1])
+    sums = RidgeSums(features.mean(0), targets.mean(0))
+    stride = min(config.stride, math.ceil(len(pairs) / TRIAL_WINDOWS))
+    del trial, shares, features, targets
     numbers = own_share(torch.arange(len(pairs[::stride])))
     for batch in tqdm(numbers.split(BATCH), "Summing kernel features", unit="batch", disable=rank() > 0):
         for projected, poses in _joined(_examples(network, model, sources["train"], pairs[::stride], batch)):
@@ -65,34 +88,41 @@ def fit_kernels(
     return chosen | {"ridge": ridge, "val_mpjpe": error}
 
 
-def _choose_widths(
-    network: KRR, trial: Examples, validation: Examples, config: KRRConfig | KDEConfig
-) -> dict[str, float]:
-    """Each is gamma times the typical squared distance. A sample has fewer windows than features, so solve its dual."""
-    (projected, poses), fits = trial, {}
+def _choose_width(network: KRR, trial: Examples, validation: Examples, config: RidgeFit) -> tuple[float, Shares]:
+    """It is gamma times the typical squared distance. A sample has fewer windows than features, so solve its dual."""
+    projected, poses = trial
     typical = 2 * projected.var(0, correction=0).mean().clamp_min(1e-12)
+    fits: dict[float, Shares] = {}
+    errors = {}
     for width in config.widths:
         network.input_map.gamma.copy_(width / typical)
-        known, asked = _features(network, projected), _features(network, validation[0])
+        known = _features(network, projected)
+        asked = _features(network, validation[0])
         centre = known.mean(0)
         gram, across = ((rows - centre) @ (known - centre).T for rows in (known, asked))
         for ridge in config.ridges:
             ridged = gram + ridge * torch.eye(len(gram), device=gram.device)
             shares = torch.linalg.solve(ridged, across.T).T
-            fits[width, ridge] = shares + (1 - shares.sum(1, keepdim=True)) / len(known)
-    width, _ = min(
-        fits, key=lambda key: _distance((fits[key] @ poses.flatten(1)).view_as(validation[1]), validation[1])
-    )
+            shares = shares + (1 - shares.sum(1, keepdim=True)) / len(known)
+            fits.setdefault(width, {})[ridge] = shares
+            errors[width, ridge] = _distance((shares @ poses.flatten(1)).view_as(validation[1]), validation[1])
+    width, _ = min(errors, key=errors.__getitem__)
     network.input_map.gamma.copy_(width / typical)
-    if not isinstance(network, KDE) or not isinstance(config, KDEConfig):
-        return {"width": width}
-    typical, errors = torch.pdist(poses.flatten(1)).square().median().clamp_min(1e-6), {}
+    return width, fits[width]
+
+
+def _choose_pose_width(
+    network: KDE, config: KDEConfig, trial: Examples, validation: Examples, shares: Shares
+) -> dict[str, float]:
+    poses = trial[1]
+    typical = torch.pdist(poses.flatten(1)).square().median().clamp_min(1e-6)
+    errors = {}
     for pose_width, ridge in product(config.pose_widths, config.ridges):
         network.output_map.gamma.copy_(pose_width / typical)
-        errors[pose_width, ridge] = _error(network, fits[width, ridge] @ network.encode(poses), validation[1])
+        errors[pose_width, ridge] = _error(network, shares[ridge] @ network.encode(poses), validation[1])
     pose_width, _ = min(errors, key=errors.__getitem__)
     network.output_map.gamma.copy_(pose_width / typical)
-    return {"width": width, "pose_width": pose_width}
+    return {"pose_width": pose_width}
 
 
 def _features(network: KRR, projected: Float[Tensor, "N D"]) -> Float[Tensor, "N D"]:

@@ -17,14 +17,21 @@ class RidgeSums:
 
     def __init__(self, input_origin: Float[Tensor, " D"], output_origin: Float[Tensor, " E"]) -> None:
         self.origins = input_origin, output_origin
-        inputs, outputs, zeros = len(input_origin), len(output_origin), input_origin.double().new_zeros
-        self.gram, self.cross = zeros(inputs, inputs), zeros(inputs, outputs)
-        self.count, self.input_sum, self.output_sum = zeros(()), zeros(inputs), zeros(outputs)
+        inputs = len(input_origin)
+        outputs = len(output_origin)
+        zeros = input_origin.double().new_zeros
+        self.gram = zeros(inputs, inputs)
+        self.cross = zeros(inputs, outputs)
+        self.count = zeros(())
+        self.input_sum = zeros(inputs)
+        self.output_sum = zeros(outputs)
 
     def add(self, inputs: Float[Tensor, "B D"], outputs: Float[Tensor, "B E"]) -> None:
-        inputs, outputs = inputs - self.origins[0], outputs - self.origins[1]
+        inputs = inputs - self.origins[0]
+        outputs = outputs - self.origins[1]
         for first in range(0, len(self.gram), BLOCK):
-            rows, end = inputs[:, first : first + BLOCK].T, first + BLOCK
+            rows = inputs[:, first : first + BLOCK].T
+            end = first + BLOCK
             self.gram[first:end, :end] += rows @ inputs[:, :end]
             self.cross[first:end] += rows @ outputs
         self.count += len(inputs)
@@ -35,7 +42,8 @@ class RidgeSums:
         """Call once, after the last `add`. It also moves the origins to the true means."""
         for part in (self.gram, self.cross, self.count, self.input_sum, self.output_sum):
             summed(part)
-        means, dtype = (self.input_sum / self.count, self.output_sum / self.count), self.origins[0].dtype
+        means = (self.input_sum / self.count, self.output_sum / self.count)
+        dtype = self.origins[0].dtype
         self.gram = self.gram.addr_(self.input_sum, means[0], alpha=-1).to(dtype)
         self.cross = self.cross.addr_(self.input_sum, means[1], alpha=-1).to(dtype)
         self.origins = self.origins[0] + means[0].to(dtype), self.origins[1] + means[1].to(dtype)

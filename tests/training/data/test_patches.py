@@ -45,7 +45,8 @@ def test_labels_follow_the_pixels_and_left_stays_left(flip):
 
 
 def test_batches_hold_people_and_nobody_and_are_cut_on_any_device(recordings, tmp_path):
-    dataset, config = read_dataset(recordings), train_config(*TINY).motion
+    dataset = read_dataset(recordings)
+    config = train_config(*TINY).motion
     regions = cache_regions(dataset, LabelBoxes.fit(dataset.skeleton, dataset.clips), config, Cache(tmp_path))
     data = PatchDataModule("coarse", regions, dataset.skeleton, config, 0)
     batch = next(iter(data.train_dataloader()))

@@ -6,7 +6,8 @@ from rstv_lightning.datasets.label_boxes import LabelBoxes
 from rstv_lightning.datasets.sources import read_dataset
 from rstv_lightning.io.cache.entries import Cache
 from rstv_lightning.motion.crops import Regions, sample_crops
-from rstv_lightning.training.data.rectified_clips import Run
+from rstv_lightning.tracking.observation import at_given_boxes
+from rstv_lightning.training.data.rectified_clips import RectifiedClip
 from rstv_lightning.training.data.volumes import VolumeDataModule
 from rstv_lightning.training.new_model import new_model
 
@@ -16,31 +17,34 @@ PLAIN = [f"volumes.{key}=0" for key in ("shift", "scale", "roll", "recolour", "g
 @pytest.fixture
 def setting(recordings, tmp_path):
     def build(*overrides):
-        config, cache = train_config(*TINY, *PLAIN, *overrides), Cache(tmp_path)
+        config = train_config(*TINY, *PLAIN, *overrides)
+        cache = Cache(tmp_path)
         dataset = read_dataset(recordings, {"subject": ["S1"], "action": ["walk"]})
         boxes = LabelBoxes.fit(dataset.skeleton, dataset.clips)
         model = new_model(config, dataset, boxes).eval()
-        run = Run.of(dataset.clips[0], boxes, model, cache)
+        clip = RectifiedClip.of(dataset.clips[0], boxes, model, cache)
         data = VolumeDataModule(
-            {"train": [run], "val": [run]}, model, config.volumes, config.regressor.schedule, cache, 0
+            {"train": [clip], "val": [clip]}, model, config.volumes, config.regressor.schedule, cache, 0
         )
-        return model, run, data
+        return model, clip, data
 
     return build
 
 
-def lone_volumes(run):
-    """Each frame's own volume for a window of 8, with its halo, from the definition."""
-    crops = sample_crops(Regions(**run.regions.read_all()), 32)
-    return torch.stack([crops[torch.arange(i - 4, i + 6).clamp(0, len(run) - 1)] for i in range(len(run))])
+def lone_volumes(clip, window=8):
+    """Each frame's own volume, with its halo, from the definition."""
+    crops = sample_crops(Regions(**clip.regions.read_all()), 32)
+    lags = torch.arange(-((window - 1) // 2) - 1, window // 2 + 2)
+    return torch.stack([crops[(i + lags).clamp(0, len(clip) - 1)] for i in range(len(clip))])
 
 
 @pytest.mark.parametrize("mode", ["cached", "on_the_fly"])
 def test_both_modes_pair_each_volume_with_its_pose_and_left_stays_left(setting, mode):
-    model, run, data = setting(f"volumes.mode={mode}")
-    volumes = lone_volumes(run)
+    model, clip, data = setting(f"volumes.mode={mode}")
+    volumes = lone_volumes(clip)
     descriptors = model.features(torch.cat([volumes, volumes.flip(-1)]))
-    poses, met = torch.cat([run.poses(), model.skeleton.mirrored(run.poses())]), set()
+    poses = torch.cat([clip.poses(), model.skeleton.mirrored(clip.poses())])
+    met = set()
     for _, raw in zip(range(80), data.train_dataloader(), strict=False):
         batch = data.prepare(raw, training=True)
         which = torch.cdist(batch.poses.flatten(1), poses.flatten(1)).argmin(1)
@@ -50,15 +54,17 @@ def test_both_modes_pair_each_volume_with_its_pose_and_left_stays_left(setting, 
     assert {0, 29, 30, 59} <= met  # both ends, plain and mirrored
 
 
-def test_prediction_describes_the_same_volumes(setting):
-    model, run, _ = setting("volumes.flips=false")
-    torch.nn.init.normal_(model.regressor.output.weight)
-    regions = [Regions(*own) for own in zip(*run.regions.read_all().values(), strict=True)]
-    expected = model.skeleton.relative(model.regressor(model.features(lone_volumes(run))))
-    pipeline = model.pipeline()
-    torch.testing.assert_close(
-        torch.cat(list(pipeline.regress(pipeline.describe(regions)))), expected, atol=1e-4, rtol=1e-4
+@pytest.mark.parametrize("window", [1, 2, 3, 8])
+def test_prediction_describes_the_same_volumes(setting, recordings, window):
+    model, clip, _ = setting(
+        "volumes.flips=false", f"window={window}", f"features.temporal_cell={4 if window == 8 else 1}"
     )
+    torch.nn.init.normal_(model.regressor.output.weight)
+    expected = model.skeleton.relative(model.regressor(model.features(lone_volumes(clip, window))))
+    dataset = read_dataset(recordings, {"subject": ["S1"], "action": ["walk"]})
+    boxes = LabelBoxes.fit(dataset.skeleton, dataset.clips).of(dataset.clips[0])
+    records = model.pipeline(model.predictor()).poses(at_given_boxes(dataset.clips[0].frames(), boxes.tolist()))
+    torch.testing.assert_close(torch.cat([record.poses for record in records]), expected, atol=1e-4, rtol=1e-4)
 
 
 @pytest.mark.parametrize("mode", ["cached", "on_the_fly"])
@@ -79,8 +85,8 @@ def test_cells_are_shared_between_windows_but_not_between_features(setting):
 
 
 def test_the_smallest_batch_passes_through_the_pool(setting):
-    _, run, data = setting("volumes.mode=on_the_fly", "regressor.schedule.batch_size=2", "volumes.flips=false")
+    _, clip, data = setting("volumes.mode=on_the_fly", "regressor.schedule.batch_size=2", "volumes.flips=false")
     for _, raw in zip(range(5), data.train_dataloader(), strict=False):
         poses = data.prepare(raw, training=True).poses
         assert len(poses) == 2
-        assert (poses[:, None] - run.poses()).abs().amax((2, 3)).amin(1).max() < 0.01
+        assert (poses[:, None] - clip.poses()).abs().amax((2, 3)).amin(1).max() < 0.01
