@@ -4,7 +4,7 @@ import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 
-import tomli_w
+import tomlkit
 import torch
 from kornia.geometry import conversions
 from pydantic import BaseModel, FiniteFloat, PositiveInt, ValidationError
@@ -71,4 +71,4 @@ def write_cameras(path: Path, cameras: Mapping[str, Camera], units: str = "mm", 
         for index, (name, camera) in enumerate(cameras.items())
     }
     comments = "".join(f"# {line}\n" for line in note.splitlines())
-    write_text(path, comments + tomli_w.dumps(tables))
+    write_text(path, comments + tomlkit.dumps(tables))

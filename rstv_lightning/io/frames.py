@@ -131,7 +131,7 @@ class Frame:
 
 
 def _rows(plane: VideoPlane) -> UInt8[np.ndarray, "rows bytes"]:
-    return np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)
+    return np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)  # type: ignore[call-overload]
 
 
 def require_usable_size(width: int, height: int, source: str) -> None:

@@ -172,7 +172,7 @@ class ExportedTracker(Tracker):
         self.skip_coarse = tracker.skip_coarse
         self.networks = tracker.networks  # which a scan slides over the frame
         self.anchor = tracker.anchor
-        self.graphs = graphs
+        self.graphs = {name: graphs[name] for name in tracker.networks}
 
     def estimate(self, name: str, patches: UInt8[Tensor, "N S S 3"]) -> ShiftEstimate:
         return ShiftEstimate(*self.graphs[name].each(patches))

@@ -44,7 +44,7 @@ def test_a_box_is_the_span_as_it_appears_at_the_root():
 def test_shifts_undo_each_other():
     boxes, targets = torch.rand(2, 20, 3) * 100 + 10
     torch.testing.assert_close(shifted(boxes, shift_between(boxes, targets)), targets)
-    assert shifted(torch.tensor([10.0, 20, 100]), torch.tensor([0.1, -0.2, 0])).tolist() == [20, 0, 100]
+    assert shifted(torch.tensor([10.0, 20, 100]), torch.tensor([0.125, -0.25, 0])).tolist() == [22.5, -5, 100]
 
 
 def test_virtual_camera_equals_the_closed_form():

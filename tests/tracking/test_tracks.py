@@ -6,14 +6,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
-from support import STORED, posed
+from support import STORED, posed, tracks_of
 
 from rstv_lightning import InputError, PoseEstimator
-from rstv_lightning.geometry.boxes import from_rectangles
 from rstv_lightning.io.frames import Frame
-from rstv_lightning.io.predictions import Prediction
 from rstv_lightning.io.video import read_frames
-from rstv_lightning.tracking.observation import at_given_boxes
 from rstv_lightning.tracking.person import Person
 
 
@@ -77,19 +74,15 @@ def test_it_stays_on_the_chosen_person_and_does_not_take_another_for_them(model,
 @pytest.mark.parametrize("swap", [10, 20, 33])
 def test_a_box_that_slips_onto_someone_else_returns_and_no_window_holds_both(model, pictures, box, swap):
     scene = [np.hstack((p, room(pictures)) if i < swap else (stranger(p), p)) for i, p in enumerate(pictures)]
-    poses = Prediction.joined(row.at(None) for row in model.stream(scene, box))
+    observations = list(tracks_of(model, box).observe(Frame.of(picture, i / 50) for i, picture in enumerate(scene)))
+    camera = model.camera("scene", (640, 256))
+    poses = posed(model, observations, camera)
     across = poses.boxes[:, 0] + poses.boxes[:, 2] / 2
     assert np.flatnonzero(~poses.tracked).tolist() == [swap]
     assert (across[:swap] < 320).all()
     assert (across[swap + 1 :] > 320).all()
-
-    # Each side's poses are those of its own frames alone.
-    camera = model.camera("scene", (640, 256))
-    for rows in (slice(swap), slice(swap + 1, None)):
-        frames = [Frame.of(picture, time) for picture, time in zip(scene[rows], poses.time[rows], strict=True)]
-        boxes = from_rectangles(torch.from_numpy(poses.boxes[rows])).tolist()
-        alone = posed(model, at_given_boxes(frames, boxes), camera)
-        assert np.linalg.norm(alone.joints - poses.joints[rows], axis=-1).max() < 0.5
+    for side in (slice(swap), slice(swap + 1, None)):  # each gives the poses of its own frames alone
+        np.testing.assert_array_equal(posed(model, observations[side], camera).joints, poses.joints[side])
 
 
 def test_people_and_videos_share_each_step_and_get_the_poses_that_they_would_alone(model, pictures, box, tmp_path):

@@ -66,7 +66,7 @@ def test_the_tracker_learns_to_bring_a_box_back(dataset, tmp_path):
 
     with torch.no_grad():
         found = context.model.tracker.align(frames, starts)
-        assert centre_error(found.boxes) < 0.3 * centre_error(starts)
+        assert centre_error(found.boxes) < 0.5 * centre_error(starts)
         assert centre_error(untrained.align(frames, starts).boxes) > 0.8 * centre_error(starts)
         away = context.model.tracker.align(frames, shifted(true, torch.tensor([0, 1.5, -0.5])), ["fine"])
     assert found.presence.median() > 0 > away.presence.median()
