@@ -11,9 +11,9 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from rstv_lightning.datasets.checks.anatomy import sided
 from rstv_lightning.datasets.clip import Clip, Dataset
 from rstv_lightning.geometry.camera import virtual_camera
+from rstv_lightning.geometry.joint_names import sided
 from rstv_lightning.io.cache.keys import fingerprint
 
 REQUIREMENT = "mediapipe==0.10.14"
@@ -38,7 +38,7 @@ def mediapipe_poses(dataset: Dataset, folder: Path) -> dict[str, list[Float[Tens
     test = dataset.split("test")
     train = dataset.split("train")
     fitted = random.Random(0).sample(train, max(1, len(train) // 4))
-    found = _landmarks(test, 1, folder) + _landmarks(fitted, FITTING_STRIDE, folder)
+    found = landmarks_of(test, 1, folder) + landmarks_of(fitted, FITTING_STRIDE, folder)
 
     # Like our own crops, MediaPipe's cannot tell where in the picture they lie. The fit may use the true direction.
     inputs = torch.cat(found[len(test) :]).flatten(1).double()
@@ -74,7 +74,7 @@ def run_mediapipe(wanted: dict[str, tuple[str, int]], folder: Path) -> float:
     return float(subprocess.check_output([python, script], input=json.dumps(wanted), text=True).split()[-1])
 
 
-def _landmarks(clips: list[Clip], stride: int, folder: Path) -> list[Float[Tensor, "N 33 3"]]:
+def landmarks_of(clips: list[Clip], stride: int, folder: Path) -> list[Float[Tensor, "N 33 3"]]:
     files = {str(clip.video): folder / f"{fingerprint(clip.video, stride)}.npy" for clip in clips}
     if wanted := {str(file): (video, stride) for video, file in files.items() if not file.exists()}:
         run_mediapipe(wanted, folder)

@@ -17,6 +17,7 @@ from rstv_lightning.datasets.label_boxes import LabelBoxes
 from rstv_lightning.datasets.sources import load_dataset
 from rstv_lightning.features.pyramid import Pyramid
 from rstv_lightning.features.windows import overlapping, windows
+from rstv_lightning.inference.pipeline import Pipeline
 from rstv_lightning.io.cache.entries import Cache
 from rstv_lightning.io.video import read_frames
 from rstv_lightning.motion.crops import Regions, sample_crops
@@ -43,16 +44,16 @@ def prediction_stages(video: Path, models: dict[str, PoseEstimator]) -> Rows:
 def _stages(video: Path, model: PoseEstimator) -> dict[str, float]:
     frames = list(read_frames(video))
     predictor = model.predictor()
-    pipeline = model.pipeline(predictor)
+    pipeline = Pipeline(predictor, model.chunk_size, 2 * model.chunk_size)
     size = model.features.crop_size
     # This also converts their colours.
-    observations = [seen for seen in model.tracks(predictor, [Person()]).observe(frames) if seen.box]
+    observations = [seen for seen in model.tracks([Person()]).observe(frames) if seen.box]
     tracked = [(seen.frame, seen.box) for seen in observations if seen.box]
 
     def track() -> None:
         u, v, side = tracked[0][1]
         person = Person([u - 0.35 * side, v - 0.35 * side, 0.7 * side, 0.7 * side])
-        list(model.tracks(predictor, [person]).observe(frame for frame, _ in tracked))
+        list(model.tracks([person]).observe(frame for frame, _ in tracked))
 
     def crop() -> list[Regions]:
         return list(rectified(tracked, size, model.spec.frame_rate, model.spec.aligned))
@@ -67,9 +68,7 @@ def _stages(video: Path, model: PoseEstimator) -> dict[str, float]:
         "Windows and regressor": lambda: list(pipeline.regress(described)),
     }
     found = {name: 1000 * seconds(step) / len(tracked) for name, step in steps.items()}
-    found["One search for the person, ms"] = 1000 * seconds(
-        lambda: model.tracks(predictor, [Person()]).step({0: frames[0]})
-    )
+    found["One search for the person, ms"] = 1000 * seconds(lambda: model.tracks([Person()]).step({0: frames[0]}))
     if isinstance(hog := model.features, Pyramid):
         window = model.spec.window
         crops = sample_crops(Regions.stack(regions).to(model.device), size)

@@ -12,6 +12,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, SerializeAsAny, Val
 
 from rstv_lightning.errors import InputError, list_faults
 from rstv_lightning.io.files import read_text, write_text
+from rstv_lightning.io.model_folder import names_ready_model
 from rstv_lightning.io.run_folder import RUN_CONFIG
 from rstv_lightning.registry import DATASETS, FEATURES, REGRESSORS
 from rstv_lightning.spec import (
@@ -37,6 +38,9 @@ from rstv_lightning.spec import (
 SMALL_BACKBONE = "small"  # ours, which needs no download
 
 Place = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+ModelPlace = Annotated[
+    Path, AfterValidator(lambda path: path if names_ready_model(path) else path.expanduser().absolute())
+]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Candidates = Annotated[list[Positive], Field(min_length=1)]
 Names = Annotated[list[str] | None, BeforeValidator(lambda x: x if x is None or isinstance(x, list) else [x])]
@@ -225,7 +229,8 @@ class TrainConfig(Protocol):
 
 
 class EvaluateConfig(Protocol):
-    model: Place
+    model: ModelPlace
+    joints: dict[str, str | None] | None = None
     data: Annotated[
         SerializeAsAny[Filters],
         chosen_by_name(lambda name: TrainedData if name == "trained" else DATASETS[name].config),

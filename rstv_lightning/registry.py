@@ -17,7 +17,7 @@ from rstv_lightning.errors import InputError
 # A class or function, or its name as "package.module:name". A name is imported only when it is needed, so that
 # settings can be checked without waiting for torch.
 Reference = Any
-Signal = Literal["descriptors", "poses"]  # what passes from the features to the regressor
+Signal = Literal["descriptors", "poses", "keypoints"]  # what passes from the features to the regressor
 
 
 def resolve(reference: Reference) -> Any:
@@ -156,6 +156,11 @@ FEATURES = Registry(
             fit="rstv_lightning.training.stages.encoder:fit_encoder",
             gives="poses",
         ),
+        "ready": FeaturesPart(
+            module="rstv_lightning.features.ready:ReadyFeatures",
+            spec="rstv_lightning.spec:ReadySpec",
+            gives="keypoints",
+        ),
     },
 )
 
@@ -189,6 +194,12 @@ REGRESSORS = Registry(
             config="rstv_lightning.config:TemporalConfig",
             fit="rstv_lightning.training.stages.temporal:fit_temporal",
             takes="poses",
+        ),
+        "filter": RegressorPart(
+            module="rstv_lightning.regressors.filter:PoseFilter",
+            spec="rstv_lightning.spec:RegressorSpec",
+            config="rstv_lightning.spec:RegressorSpec",
+            takes="keypoints",
         ),
     },
 )

@@ -12,6 +12,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SerializeAsA
 from rstv_lightning.errors import MAX_FRAME_RATE, MAX_WINDOW
 from rstv_lightning.registry import FEATURES, REGRESSORS, Reference, resolve
 
+READY_MODELS = ("ready", "ready-fast")  # the names that stand for a model's folder
 CROP_VIEW = 0.9  # a crop's side over the box's: the rare joint beyond it is worth less than the finer detail within
 
 
@@ -123,6 +124,12 @@ class EncoderSpec(FeaturesSpec):
             raise ValueError(f"features={self.name} answers in units of the tracked box, so it needs motion=cnn")
 
 
+class ReadySpec(FeaturesSpec):
+    crop_size: Literal[160]
+    small_rate: FrameRate  # the most frames a second that each network looks at
+    large_rate: Annotated[Amount, Field(le=MAX_FRAME_RATE)]
+
+
 class TemporalSpec(RegressorSpec):
     hidden: list[Count]
 
@@ -161,6 +168,12 @@ class ModelSpec(Settings):
     regressor: Annotated[SerializeAsAny[RegressorSpec], chosen_by_name(lambda name: REGRESSORS[name].spec)]
     height: Positive | None = None  # mm: the mean training body's highest joint when it stands
     foot_level: float | None = None  # mm: its lowest joint over the floor, in a model that takes size from the floor
+    of_people: bool | None = None  # whether the ready networks know its subjects; None leaves that to its skeleton
+
+    @property
+    def is_ready(self) -> bool:
+        """Whether it is made of the pretrained networks."""
+        return FEATURES[self.features.name].gives == "keypoints"
 
     @property
     def crop_span(self) -> float:

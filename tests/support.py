@@ -17,7 +17,6 @@ from rstv_lightning.cli.hydra_apps import CONF
 from rstv_lightning.config import TrainConfig, validate
 from rstv_lightning.datasets.label_boxes import LabelBoxes
 from rstv_lightning.io.cache.entries import Cache
-from rstv_lightning.io.predictions import Prediction
 from rstv_lightning.tracking.person import Person
 from rstv_lightning.training.context import Context
 from rstv_lightning.training.new_model import new_model
@@ -62,12 +61,12 @@ def context_for(dataset, out, *overrides, earlier=None):
 
 def tracks_of(model, *boxes):
     """One person for each rough box, each in a video of their own."""
-    return model.tracks(model.predictor(), [Person(box, video) for video, box in enumerate(boxes)])
+    return model.tracks([Person(box, video) for video, box in enumerate(boxes)])
 
 
 def posed(model, observations, camera):
     """One person's prediction."""
-    return Prediction.joined(map(model.assembly(camera), model.pipeline(model.predictor()).poses(observations)))
+    return model.assembly(camera).whole(model.pipeline().poses(observations))
 
 
 def figures(run):

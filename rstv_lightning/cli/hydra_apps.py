@@ -21,7 +21,7 @@ from rstv_lightning.cli import sweeps
 from rstv_lightning.cli.launch import REFUSED, outside_ranks, run_job
 from rstv_lightning.config import EvaluateConfig, TrainConfig, read_run_config, validate, write_run_config
 from rstv_lightning.errors import InputError, exit_on_sigterm, short_errors
-from rstv_lightning.io.model_folder import read_spec
+from rstv_lightning.io.model_folder import names_ready_model, read_spec
 from rstv_lightning.io.run_folder import CHECKPOINTS, METRICS, RUN_CONFIG
 from rstv_lightning.registry import DATASETS, FEATURES, REGRESSORS
 
@@ -132,7 +132,9 @@ def _start(command: str, settings: DictConfig, out: Path, sweep: Path | None) ->
 
 def _shaped_like(model: Path) -> DictConfig:
     """The job's settings again, with an earlier model's architecture as the defaults."""
-    spec = read_spec(model)[0]
+    spec = None if names_ready_model(model) else read_spec(model)[0]
+    if spec is None or spec.is_ready:
+        raise InputError(f"init: {model} is a ready model, which cannot be fine-tuned; name a run's model/ folder")
     own = [*HydraConfig.get().overrides.task]
     parts = {group: part for group in ("motion", "features", "regressor") if (part := getattr(spec, group))}
     overrides = [f"{group}={part.name}" for group, part in parts.items()]

@@ -10,6 +10,7 @@ from typing import Any
 
 from rstv_lightning.errors import short_errors
 
+MODELS = "ready, ready-fast, or a run's model/ folder"
 FORMATS = ("npz", "csv", "trc", "bvh", "mp4")
 
 
@@ -30,16 +31,18 @@ def _formats(text: str) -> list[str]:
 
 def _add_predict(commands: Any) -> None:
     add = commands.add_parser("predict", help="write the poses in videos").add_argument
-    add("model", type=Path, help="a run's model/ folder")
-    add("videos", type=Path, nargs="+", metavar="video", help="a video file, or a folder of numbered pictures")
+    add("model", type=Path, nargs="?", help=f"{MODELS}; default: ready")
+    add("videos", type=Path, nargs="+", metavar="video", help="a video file, a picture, or a folder of numbered ones")
+    add("--start", type=float, metavar="S", help="seconds into each video; default: its first frame")
+    add("--end", type=float, metavar="S", help="the same; default: its last")
     add("--out", type=Path, default=Path("predictions"), metavar="DIR", help="default: %(default)s")
     add("--format", type=_formats, default="npz,mp4", help=f"any of {','.join(FORMATS)}; default: %(default)s")
     add("--box", type=_box, metavar="X,Y,W,H", help="a rough box around the person in the first frame, in pixels")
-    add("--detector", default="scan", metavar="NAME", help="finds the person: scan, or such as facebook/detr-resnet-50")
+    add("--detector", default="auto", metavar="NAME", help="auto, people, scan, or such as facebook/detr-resnet-50")
     add("--calibration", type=Path, metavar="FILE", help="an Anipose or Pose2Sim TOML file")
     add("--camera", metavar="NAME", help="which of the calibration's cameras took the videos")
-    add("--up", metavar="AXIS", help="the calibration's up axis; default: the training data's")
-    add("--units", help="the calibration's: mm, cm or m; default: the training data's")
+    add("--up", metavar="AXIS", help="the calibration's up axis; default: what is evident, or the training data's")
+    add("--units", help="the calibration's: mm, cm or m; default: what is evident, or the training data's")
     add("--height", type=float, metavar="MM", help="the person's standing height, which sets their size")
     add("--fps", type=float, help="frames a second of a folder of pictures; default: the model's")
     add("--device", help="such as cpu or cuda:0; default: a GPU when there is one")
@@ -65,15 +68,15 @@ def _add_calibrate(commands: Any) -> None:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="rstv", description="Learn 3D pose from single-camera video.")
+    parser = argparse.ArgumentParser(prog="rstv", description="3D pose from single-camera video.")
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("train", help="train, save and score a model; takes Hydra overrides")
-    commands.add_parser("evaluate", help="score a saved model: model=DIR; takes Hydra overrides")
+    commands.add_parser("evaluate", help="score a model: model=DIR; takes Hydra overrides")
     _add_predict(commands)
     _add_check(commands)
     _add_calibrate(commands)
     export = commands.add_parser("export", help="write a model's networks as ONNX")
-    export.add_argument("model", type=Path, help="a run's model/ folder")
+    export.add_argument("model", type=Path, help=MODELS)
     export.add_argument("out", type=Path, help="a new folder")
     cache = commands.add_parser("cache", help="show where the cache is and how large, or clear it")
     cache.add_argument("--dir", type=Path, help="default: $RSTV_CACHE_DIR, or your user's cache folder")

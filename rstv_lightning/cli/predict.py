@@ -13,35 +13,53 @@ from rstv_lightning.inference.assembly import size_for
 from rstv_lightning.inference.estimator import PoseEstimator
 from rstv_lightning.io.calibration import read_camera
 from rstv_lightning.io.files import refuse_inside_dataset
+from rstv_lightning.io.model_folder import is_model_folder, names_ready_model
 from rstv_lightning.io.predictions import Prediction
 from rstv_lightning.io.units import axis_vector
 from rstv_lightning.io.video import read_frames
 from rstv_lightning.reports.overlay import write_overlay
+from rstv_lightning.spec import READY_MODELS
 
 
 def main(arguments: Namespace) -> None:
     refuse_inside_dataset(arguments.out, "--out")
-    model = PoseEstimator.load(arguments.model, arguments.device, lean=True)
+    name, videos = _model_and_videos(arguments.model, arguments.videos)
+    model = PoseEstimator.load(name, arguments.device, lean=True)
     # What is wrong for every video is said once.
-    model.detector(arguments.detector)
     size_for(model.spec, arguments.height)
     axis_vector(arguments.up or "z", "--up")
     if arguments.calibration:
-        read_camera(arguments.calibration, arguments.camera, arguments.units or model.spec.calibration_units)
+        units = arguments.units or model.default_units(arguments.calibration, arguments.camera)
+        camera = read_camera(arguments.calibration, arguments.camera, units)
+        up = arguments.up or model.default_up(camera, calibrated=True)
+        if not (arguments.units and arguments.up):
+            print(f"The calibration is taken to be in {units}, with {up} up. If not, give --units and --up.")
+    model.detector(arguments.detector)
     failures = 0
-    for video, stem in _stems(arguments.videos).items():
+    for video, stem in _stems(videos).items():
         try:
             _predict(model, video, stem, arguments)
         except InputError as error:
             print(f"error: {error}", file=sys.stderr)
             failures += 1
-    if not arguments.calibration and failures < len(arguments.videos):
+    if not arguments.calibration and failures < len(videos):
+        lens = "a phone's lens" if model.spec.is_ready else "the training cameras' lens"
         print(
-            f"Without --calibration, positions are measured from the camera, which is assumed to be level, with a "
-            f"focal length of {model.spec.relative_focal:.2f} times the picture's longer side."
+            f"Without --calibration, positions are measured from the camera, which is assumed to be level, with "
+            f"{lens}: a focal length of {model.spec.relative_focal:.2f} times the picture's longer side."
         )
     if failures:
         raise SystemExit(2)
+
+
+def _model_and_videos(first: Path | None, others: list[Path]) -> tuple[Path, list[Path]]:
+    """The first of several arguments is the model, unless it is a file, or a folder that holds none."""
+    if first is None:
+        if names_ready_model(others[0]) or is_model_folder(others[0]):
+            raise InputError(f"{others[0]} is a model; name a video after it")
+    elif names_ready_model(first) or is_model_folder(first) or not (first.exists() or first.suffix):
+        return first, others
+    return Path(READY_MODELS[0]), [first, *others] if first else others
 
 
 def _stems(videos: list[Path]) -> dict[Path, str]:
@@ -64,7 +82,7 @@ def _predict(model: PoseEstimator, video: Path, stem: str, arguments: Namespace)
         raise InputError(f"{path} already exists; choose another --out, or remove it")
     lens = (arguments.calibration, arguments.camera)
     fps = arguments.fps or model.spec.frame_rate
-    options = {name: getattr(arguments, name) for name in ("height", "units", "up", "detector", "fps")}
+    options = {name: getattr(arguments, name) for name in ("height", "units", "up", "detector", "fps", "start", "end")}
     with warnings.catch_warnings(record=True) as notices:
         warnings.simplefilter("always", DamagedVideoWarning)
         prediction = model.predict(video, arguments.box, *lens, **options)
@@ -73,12 +91,14 @@ def _predict(model: PoseEstimator, video: Path, stem: str, arguments: Namespace)
     if video.is_dir() and not arguments.fps:
         print(f"{video}: without --fps, its pictures are taken to be {fps:g} a second")
 
-    frames = read_frames(video, fps, on_damage=lambda said_above: None)
+    if not prediction.tracked.any():
+        raise InputError(_nobody_message(model, video, arguments))
+
+    frames = read_frames(video, fps, lambda said_above: None, start=arguments.start, end=arguments.end)
     first = next(frames)
     camera = model.camera(video, first.size, *lens, arguments.units)
-    world = World(
-        camera, arguments.up or (model.spec.up if arguments.calibration else "-y"), bool(arguments.calibration)
-    )
+    calibrated = arguments.calibration is not None
+    world = World(camera, arguments.up or model.default_up(camera, calibrated) or "-y", calibrated)
     written = [path for kind, path in files.items() if kind != "bvh"]
     if "npz" in files:
         prediction.save(files["npz"])
@@ -93,7 +113,18 @@ def _predict(model: PoseEstimator, video: Path, stem: str, arguments: Namespace)
     found = prediction.tracked.sum()
     count = len(prediction.tracked)
     lost = "" if found == count else f" (the person was lost, or absent, in the other {count - found})"
-    print(f"{video}: tracked {found} of {count} frames{lost}; wrote {', '.join(map(str, written)) or 'nothing'}")
+    print(f"{video}: tracked {found} of {count} frames{lost}; wrote {', '.join(map(str, written))}")
+    if prediction.size_source != "height":
+        print(f"{video}: the person's size is from the {prediction.size_source}; --height MM sets it")
+
+
+def _nobody_message(model: PoseEstimator, video: Path, arguments: Namespace) -> str:
+    advice = "point them out with --box X,Y,W,H, or crop the video so that they are larger"
+    if arguments.box:
+        advice = "check that --box is left, top, width and height in the first frame, or leave it out"
+    if not model.spec.is_ready:
+        advice += ". This model knows only what it was trained on; for people anywhere, leave the model out"
+    return f"nobody was found in {video}, so nothing was written. If someone is in it, {advice}"
 
 
 def _write_bvh_files(path: Path, prediction: Prediction, model: PoseEstimator, world: World) -> list[Path]:

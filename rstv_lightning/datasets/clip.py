@@ -6,7 +6,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import torch
 from jaxtyping import Bool, Float
 from torch import Tensor
 
@@ -53,8 +52,7 @@ class Clip:
     def in_view(self, joint: int) -> Bool[Tensor, " N"]:
         """Where a joint is labelled, in front of the camera and inside the picture."""
         points = self.joints[:, joint]
-        pixels = self.camera.project(points) + 0.5
-        return (points[:, 2] > 0) & ((pixels >= 0) & (pixels <= torch.tensor(self.camera.size))).all(-1)
+        return (points[:, 2] > 0) & self.camera.shows(self.camera.project(points))
 
 
 @dataclass(frozen=True)
@@ -66,6 +64,7 @@ class Dataset:
     metric: bool = True  # False where the labels' unit is unknown, and lengths are only about mm
     pck_joints: tuple[str, ...] | None = None  # where a benchmark scores PCK and AUC on only some
     training_advice: str = "check the splits and the filters"  # for when there is nothing to train on
+    own_names: dict[str, str] | None = None  # under a model's skeleton: the data's name for each joint that it has
 
     def split(self, name: str) -> list[Clip]:
         return [clip for clip in self.clips if clip.split == name]

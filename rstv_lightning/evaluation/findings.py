@@ -71,7 +71,7 @@ class _Scored:
         )
 
     def prediction(self) -> Prediction:
-        return Prediction(**np.load(self.file))
+        return Prediction.load(self.file)
 
     def curve(self) -> Curve:
         stride = 1 + len(self.errors) // CURVE_POINTS

@@ -1,7 +1,7 @@
 """The protocol: labels give the score and one seeded rough box for each clip, and nothing else."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,14 +19,15 @@ from rstv_lightning.evaluation.replay import recorded, replayed
 from rstv_lightning.evaluation.scores import Outcome, breakdown
 from rstv_lightning.geometry.boxes import from_rectangles
 from rstv_lightning.inference.estimator import PoseEstimator
-from rstv_lightning.inference.pipeline import Pipeline
+from rstv_lightning.inference.pipeline import Pipeline, PoseSource
 from rstv_lightning.io.cache.entries import Cache
 from rstv_lightning.io.cache.keys import code_of, fingerprint
 from rstv_lightning.io.predictions import Prediction
 from rstv_lightning.io.run_folder import PREDICTIONS
+from rstv_lightning.ready.stored import WEIGHTS as SHIPPED
 from rstv_lightning.runtime.ranks import shared_map
 from rstv_lightning.runtime.seeds import generator_for
-from rstv_lightning.tracking.detection import SCAN
+from rstv_lightning.tracking.detection import AUTO
 from rstv_lightning.tracking.observation import Observation, at_given_boxes
 from rstv_lightning.tracking.person import Person
 
@@ -65,7 +66,7 @@ class Scoring:
         """Predictions are written into the run's folder `out`, if it is given."""
         clips = self.dataset.split(split)
         model = self.model
-        score = partial(self._score, clips, model.pipeline(model.predictor()), self._observer_key(), out)
+        score = partial(self._score, clips, model.pipeline(), self._observer_key(), out)
         outcomes = shared_map(score, range(len(clips)), f"Scoring {split} clips")
         protocol = {
             "split": split,
@@ -76,6 +77,7 @@ class Scoring:
             "seed": self.protocol.seed,
             "window": model.spec.window,
             "frame_rate": model.spec.frame_rate,
+            "joints": self.dataset.own_names,
             "clips": [outcome.record for outcome in outcomes],
         }
         figures = breakdown(clips, outcomes, self.dataset, model.mean_pose.cpu())
@@ -83,7 +85,7 @@ class Scoring:
 
     @property
     def _from_labels(self) -> bool:
-        return self.label_boxes or self.model.tracker is None
+        return self.label_boxes or not self.model.can_track
 
     def _observer_key(self) -> str | None:
         """A hash of all that a clip's boxes and features depend on beside the clip. None if they are not kept."""
@@ -92,11 +94,19 @@ class Scoring:
             return None
         tracker = model.tracker and model.tracker.state_dict()
         motion = model.spec.motion and model.spec.motion.model_dump()
-        settings = motion, model.spec.frame_rate, self.protocol.detector, model.device.type
-        return fingerprint(code_of(self), model.features_key(), tracker, settings)
+        settings = (
+            motion,
+            model.spec.frame_rate,
+            self.protocol.detector,
+            model.device.type,
+            model.is_of_people,
+            model.spec.span,
+            model.mean_pose,
+        )
+        return fingerprint(code_of(self), SHIPPED, model.features_key(), tracker, settings)
 
     def _score(
-        self, clips: list[Clip], pipeline: Pipeline, observer: str | None, out: Path | None, index: int
+        self, clips: list[Clip], pipeline: PoseSource, observer: str | None, out: Path | None, index: int
     ) -> Outcome:
         clip = clips[index]
         model = self.model
@@ -130,20 +140,23 @@ class Scoring:
         return Outcome(predicted, truth, tracked, torch.stack([found, true])[:, in_view], record)
 
     def _predict(
-        self, clip: Clip, pipeline: Pipeline, observer: str | None, true: Float[Tensor, "N 3"], start: list[int] | None
+        self,
+        clip: Clip,
+        pipeline: PoseSource,
+        observer: str | None,
+        true: Float[Tensor, "N 3"],
+        start: list[int] | None,
     ) -> Prediction:
         def observations() -> Iterator[Observation]:
             if self._from_labels:
                 return at_given_boxes(clip.frames(), map(tuple, true.tolist()))
-            tracks = self.model.tracks(pipeline.predictor, [Person(start)], self.protocol.detector or SCAN)
+            tracks = self.model.tracks([Person(start)], self.protocol.detector or AUTO)
             return tracks.observe(clip.frames())
 
-        if self.cache and observer:
+        if self.cache and observer and isinstance(pipeline, Pipeline):
             key = fingerprint(observer, clip.identity(), true if self._from_labels else start)
-            records = replayed(
-                self.cache.entry("observations", key, lambda: recorded(pipeline.describe(observations())))
-            )
+            entry = self.cache.entry("observations", key, lambda: recorded(pipeline.describe(observations())))
+            records = pipeline.regress(replayed(entry))
         else:
-            records = pipeline.describe(observations())
-        assembly = self.model.assembly(clip.camera, self.dataset.up)
-        return Prediction.joined(map(assembly, pipeline.regress(records)))
+            records = pipeline.poses(observations())
+        return replace(self.model.assembly(clip.camera, self.dataset.up).whole(records), video=clip.video.name)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import torch
 
-from rstv_lightning.inference.records import Described
+from rstv_lightning.inference.records import Described, TrackedFrame
 from rstv_lightning.io.cache.entries import Chunk, Entry
 
 NO_BOX = (math.nan,) * 3
@@ -13,17 +13,23 @@ NO_BOX = (math.nan,) * 3
 
 def recorded(records: Iterable[Described]) -> Iterator[Chunk]:
     for record in records:
-        frames = [[time, *(box or NO_BOX)] for time, box in record.frames]
+        frames = [[frame.time, *(frame.box or NO_BOX)] for frame in record.frames]
         yield {"records": torch.tensor([[len(frames), len(record.features), record.last]])}
         if frames:
             yield {"frames": torch.tensor(frames, dtype=torch.float64)}
+        if shown := [frame.visibility for frame in record.frames if frame.visibility]:
+            yield {"visibility": torch.tensor(shown)}
         if record.features:
             yield {"features": torch.stack(record.features)}
 
 
 def replayed(entry: Entry) -> Iterator[Described]:
     rows = entry.read("frames").tolist()
-    frames = ((time, None if math.isnan(side) else (u, v, side)) for time, u, v, side in rows)
+    shown = iter(entry.read("visibility").tolist() if "visibility" in entry else ())
+    frames = (
+        TrackedFrame(time, None) if math.isnan(side) else TrackedFrame(time, (u, v, side), next(shown, ()))
+        for time, u, v, side in rows
+    )
     done = 0
     for frame_count, feature_count, last in entry.read("records").tolist():
         features = entry.read("features", done + torch.arange(feature_count)).unbind() if feature_count else ()

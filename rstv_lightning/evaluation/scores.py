@@ -84,7 +84,10 @@ def breakdown(
 ) -> dict[str, Any]:
     """All figures of a split, and the same by action, by subject and action, by camera and by joint."""
     names = dataset.skeleton.names
-    pck_joints = dataset.pck_joints and [index for index, name in enumerate(names) if name in dataset.pck_joints]
+    own_names = dataset.own_names or {name: name for name in names}
+    pck_joints = dataset.pck_joints and [
+        index for index, name in enumerate(names) if own_names.get(name) in dataset.pck_joints
+    ]
     each = [PoseScores(len(names), pck_joints or None) for _ in outcomes]
     for scores, outcome in zip(each, outcomes, strict=True):
         scores.update(outcome.predicted, outcome.truth)
@@ -109,7 +112,11 @@ def breakdown(
         "per_action": by(lambda clip: clip.action),
         "per_subject_action": by(lambda clip: f"{clip.subject} {clip.action}".strip()),
         "per_camera": by(lambda clip: clip.camera_name),
-        "per_joint": dict(zip(names, map(number, scores.per_joint()), strict=True)),
+        "per_joint": {
+            own_names[name]: number(error)
+            for name, error in zip(names, scores.per_joint(), strict=True)
+            if name in own_names
+        },
     }
 
 

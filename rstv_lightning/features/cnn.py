@@ -2,34 +2,23 @@
 
 import warnings
 from copy import deepcopy
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import torch
 from jaxtyping import Float
 from torch import Tensor, nn
-from torch.nn.functional import interpolate, pad
+from torch.nn.functional import interpolate
 
 from rstv_lightning.config import SMALL_BACKBONE, EncoderConfig
 from rstv_lightning.features.backbones import CPU_BATCH, SmallBackbone, TimmBackbone
 from rstv_lightning.features.extractor import Extractor
 from rstv_lightning.geometry.skeleton import Skeleton
-from rstv_lightning.motion.crops import unit_square
 from rstv_lightning.nn.folding import folded, trial_input
 from rstv_lightning.nn.graphs import Graph
+from rstv_lightning.nn.heatmaps import VOTES, Estimate, soft_argmax, standardised
 from rstv_lightning.nn.layers import Halving, convolution
 from rstv_lightning.runtime.seeds import generator_for
 from rstv_lightning.spec import ModelSpec
-
-IMAGENET_MEAN = 0.45
-IMAGENET_SPREAD = 0.225
-UNIT = 0.1  # crop sides for each unit that the head puts out
-
-
-class Estimate(NamedTuple):
-    points: Float[Tensor, "B J 3"]  # from the crop's centre, in crop sides; depth has any origin
-    log_error: Float[Tensor, "B J"]  # how far off it expects each to be, in units of `UNIT`
-    log_heat: Float[Tensor, "B J cells"]  # where it looked
-    centres: Float[Tensor, "2 cells"]  # x and y of those cells
 
 
 class FramePoses(Extractor):
@@ -55,12 +44,12 @@ class FramePoses(Extractor):
 
 
 class Encoder(FramePoses):
-    """2.5D heatmaps: every cell votes for each joint's place, depth and error, and a soft-argmax counts the votes.
+    """A backbone down to a sixteenth of the crop's size, and 2.5D heatmaps at an eighth.
 
     With `both_ways`, `encode` averages a crop's answer with its mirror image's.
     """
 
-    per_joint = 5  # rows of the output layer
+    per_joint = VOTES  # rows of the output layer
 
     def __init__(self, skeleton: Skeleton, backbone: str, crop_size: int, width: int, both_ways: bool) -> None:
         super().__init__(skeleton, crop_size)
@@ -83,18 +72,13 @@ class Encoder(FramePoses):
             self.backbone.load_state_dict(TimmBackbone(config.backbone, pretrained=True).state_dict())
 
     def forward(self, crops: Float[Tensor, "B 3 S S"]) -> Estimate:
-        standard = ((crops - IMAGENET_MEAN) / IMAGENET_SPREAD).contiguous(memory_format=torch.channels_last)
+        standard = standardised(crops).contiguous(memory_format=torch.channels_last)
         grids = [inlet(grid) for inlet, grid in zip(self.inlets, self.backbone(standard), strict=True)]
         merged = self.whole_body(grids[-1])
         for grid, refine in zip(reversed(grids), self.refine, strict=True):
             merged = grid + interpolate(merged, grid.shape[-2:])
             merged = merged + refine(merged)
-        votes = self.output(merged).float().flatten(2).unflatten(1, (-1, self.per_joint))
-        centres = unit_square(merged.shape[-1], crops.device).view(2, -1)
-        log_heat = votes[:, :, 0].log_softmax(-1)
-        heat = log_heat.exp()
-        points = (heat[:, :, None] * (pad(centres, (0, 0, 0, 1)) + UNIT * votes[:, :, 1:4])).sum(-1)
-        return Estimate(points, (heat.detach() * votes[:, :, 4]).sum(-1), log_heat, centres)
+        return soft_argmax(self.output(merged))
 
     def encode(self, crops: Float[Tensor, "N 3 S S"]) -> Float[Tensor, "N J 4"]:
         estimate = self(torch.cat([crops, crops.flip(-1)]) if self.both_ways else crops)

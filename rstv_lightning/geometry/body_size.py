@@ -53,6 +53,7 @@ class FloorSize:
         self.lens = float(levels(torch.zeros(3), camera, up))
         self.recent: deque[float] = deque()
         self.ranked: list[float] = []
+        self.known = False  # whether the last factor came from the floor
 
     def __call__(self, joints: Float[Tensor, "N J 3"]) -> Float[Tensor, " N"]:
         height, foot_level = self.stance
@@ -68,4 +69,5 @@ class FloorSize:
         if len(self.recent) > MEMORY:
             self.ranked.remove(self.recent.popleft())
         settled = self.ranked[int(CONTACT * len(self.ranked))]
-        return settled if PLAUSIBLE[0] < settled < PLAUSIBLE[1] else 1.0
+        self.known = PLAUSIBLE[0] < settled < PLAUSIBLE[1]
+        return settled if self.known else 1.0

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 import torch
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 from kornia.geometry import calibration, camera
 from torch import Tensor
 from torch.nn.functional import normalize, pad
@@ -62,6 +62,10 @@ class Camera:
         else:
             pixels = calibration.distort_points(plane, self.matrix, self.distortion, torch.eye(3).double())
         return pixels.reshape(*points.shape[:-1], 2).to(points.dtype)
+
+    def shows(self, pixels: Float[Tensor, "*N 2"]) -> Bool[Tensor, "*N"]:
+        """Whether they lie inside the picture."""
+        return ((pixels >= -0.5) & (pixels <= torch.tensor(self.size) - 0.5)).all(-1)
 
     def rays(self, pixels: Float[Tensor, "*N 2"]) -> Float[Tensor, "*N 3"]:
         """The points at depth 1 that project to these pixels."""

@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from rstv_lightning.errors import DamagedVideoWarning, InputError
 from rstv_lightning.features.extractor import Extractor
 from rstv_lightning.geometry.camera import Camera
 from rstv_lightning.inference.assembly import Assembly, size_for
-from rstv_lightning.inference.pipeline import Pipeline
+from rstv_lightning.inference.pipeline import Pipeline, PoseSource
 from rstv_lightning.inference.predictor import (
     FEATURES_GRAPH,
     Exported,
@@ -23,7 +24,7 @@ from rstv_lightning.inference.predictor import (
 )
 from rstv_lightning.io.calibration import read_camera
 from rstv_lightning.io.frames import Frame, Image
-from rstv_lightning.io.model_folder import damaged, read_model, require_new_folder, write_model
+from rstv_lightning.io.model_folder import damaged, names_ready_model, read_model, require_new_folder, write_model
 from rstv_lightning.io.predictions import Prediction
 from rstv_lightning.io.units import axis_vector
 from rstv_lightning.io.video import checked_rate, read_frames
@@ -31,8 +32,9 @@ from rstv_lightning.model import PoseModel, extractor_class, regressor_class
 from rstv_lightning.nn.graphs import Graph
 from rstv_lightning.runtime.devices import keep_freed_memory, pick_device
 from rstv_lightning.runtime.parallel import IN_THIS_THREAD, Workers, one_torch_thread, read_ahead, worker_threads
-from rstv_lightning.spec import ModelSpec
-from rstv_lightning.tracking.detection import SCAN, Detector, detector_named
+from rstv_lightning.spec import READY_MODELS, ModelSpec
+from rstv_lightning.tracking.confirmation import Confirmation, ConfirmedDetector, looks_human
+from rstv_lightning.tracking.detection import AUTO, PEOPLE, SCAN, Detector, PretrainedDetector, Scan
 from rstv_lightning.tracking.person import Person
 from rstv_lightning.tracking.tracks import Tracks
 
@@ -40,26 +42,37 @@ DECODE_AHEAD = 8  # frames
 
 
 class PoseEstimator(PoseModel):
-    """A whole model. `PoseEstimator.load(folder).predict(video)` is all that most programs need."""
+    """A whole model. `PoseEstimator.load("ready").predict(video)` is all that most programs need."""
+
+    assembly_class = Assembly
 
     def __init__(self, spec: ModelSpec, features: Extractor | None = None) -> None:
         super().__init__(spec, features)
         self.chunk_size = 24  # frames handled at once; it sets speed and memory, and never the result
         self._lean = features is not None
         self._exported: dict[str, Exported] = {}
-        self._detectors: dict[str, Detector] = {}
+        self._detectors: dict[tuple[str, torch.device], Detector] = {}
 
     @classmethod
     def load(
-        cls, folder: str | Path, device: str | torch.device | None = None, *, lean: bool = False
+        cls, folder: str | Path = READY_MODELS[0], device: str | torch.device | None = None, *, lean: bool = False
     ) -> "PoseEstimator":
-        """Open a saved model on the named device, or on a GPU when there is one.
+        """Open a saved model, or `ready` or `ready-fast`, on the named device or on a GPU when there is one.
 
         A `lean` model opens seconds sooner if it has a pretrained backbone, but cannot be moved, trained or saved.
         """
-        folder = Path(folder)
+        from rstv_lightning.inference.ready_estimator import ReadyEstimator  # which is a subclass
+
         device = pick_device(device)
+        if names_ready_model(folder):
+            return ReadyEstimator.named(str(folder)).to(device)
+        folder = Path(folder)
         spec, weights, stored = read_model(folder)
+        if spec.is_ready:
+            try:
+                return ReadyEstimator(spec, weights).to(device)
+            except InputError as error:
+                raise damaged(folder, str(error)) from None
         graphs = {name: Graph(data) for name, data in stored.items()}
         extractor = extractor_class(spec.features.name)
         regressor_class(spec.regressor.name)  # a fault in a part is not the model's
@@ -84,10 +97,6 @@ class PoseEstimator(PoseModel):
         graphs = {name: graph.data for name, graph in export_graphs(self).items()}
         write_model(Path(folder), self.spec, self.state_dict(), graphs)
 
-    def predictor(self) -> Predictor:
-        """The networks as they are now, compiled. `predict` and `stream` each do this once, in milliseconds."""
-        return Predictor.compile(self, self._exported)
-
     def predict(
         self,
         video: str | Path,
@@ -98,32 +107,34 @@ class PoseEstimator(PoseModel):
         height: float | None = None,
         units: str | None = None,
         up: str | None = None,
-        detector: str = SCAN,
+        detector: str = AUTO,
         fps: float | None = None,
+        start: float | None = None,
+        end: float | None = None,
     ) -> Prediction:
-        """The pose in every frame of a video file, or of a folder of pictures.
+        """The pose in every frame of a video file, a picture, or a folder of pictures.
 
         `box` is a rough box around the person in the first frame: left, top, width and height in pixels. Without it,
-        the `detector` finds them: `scan`, or a pretrained model's name or folder.
-        `calibration` is a TOML file and `camera` a name in it; without them, the training cameras' lens is assumed.
-        Its `units` and `up` axis default to the training data's. `height` is the person's, in mm. `fps` is a folder's
-        rate, by default the model's. A damaged file gives the frames that it has, and a `DamagedVideoWarning`.
+        the `detector` finds them: `auto`, `people`, `scan`, or a pretrained model's name or folder.
+        `calibration` is a TOML file and `camera` a name in it; without them, the model's own lens is assumed.
+        Its `units` and `up` axis default to the training data's, or for a ready model to what is evident from it.
+        `height` is the person's, in mm. `fps` is a folder's rate, by default the model's. `start` and `end` are in
+        seconds. A damaged file gives the frames that it has, and a `DamagedVideoWarning`.
         """
         damage: list[str] = []
         keep_freed_memory()
         with worker_threads() as workers:
             rate = self.spec.frame_rate if fps is None else fps
-            source = read_frames(Path(video), rate, damage.append, workers.cores)
+            source = read_frames(Path(video), rate, damage.append, workers.cores, start, end)
             with closing(read_ahead(source, DECODE_AHEAD)) as frames:
                 first = next(frames)
-                predictor = self.predictor()
-                tracks = self.tracks(predictor, [Person(_checked_box(box, first.size, video))], detector)
-                assembly = self.assembly(self.camera(video, first.size, calibration, camera, units), up, height)
-                posed = self.pipeline(predictor, workers).poses(tracks.observe(chain([first], frames)))
-                prediction = Prediction.joined(map(assembly, posed))
+                lens = self.camera(video, first.size, calibration, camera, units)
+                assembly = self.assembly(lens, up or self.default_up(lens, calibration is not None), height)
+                tracks = self.tracks([Person(_checked_box(box, first.size, video))], detector, workers)
+                prediction = assembly.whole(self.pipeline(workers).poses(tracks.observe(chain([first], frames))))
         for message in damage:
             warnings.warn(message, DamagedVideoWarning, stacklevel=2)
-        return prediction
+        return replace(prediction, video=Path(video).absolute().name)
 
     def stream(
         self,
@@ -135,10 +146,10 @@ class PoseEstimator(PoseModel):
         height: float | None = None,
         units: str | None = None,
         up: str | None = None,
-        detector: str = SCAN,
+        detector: str = AUTO,
         fps: float | None = None,
     ) -> Iterator[Prediction]:
-        """One row for each frame, as soon as half a window and the halo have followed it.
+        """One row for each frame, as soon as the frames that it depends on have followed it.
 
         A frame is RGB bytes (height, width, 3), or a pair of its time in seconds and those. Frames without times are
         at `fps`, by default the model's rate. The other arguments are those of `predict`.
@@ -147,11 +158,10 @@ class PoseEstimator(PoseModel):
         timed = _timed(frames, checked_rate(self.spec.frame_rate if fps is None else fps, "the stream"))
         if (first := next(timed, None)) is None:
             return
-        predictor = self.predictor()
-        tracks = self.tracks(predictor, [Person(_checked_box(box, first.size, "the stream"))], detector)
-        assembly = self.assembly(self.camera("the stream", first.size, calibration, camera, units), up, height)
-        pipeline = Pipeline(predictor, chunk_size=1, window_chunk=1)
-        parts = map(assembly, pipeline.poses(tracks.observe(chain([first], timed))))
+        lens = self.camera("the stream", first.size, calibration, camera, units)
+        assembly = self.assembly(lens, up or self.default_up(lens, calibration is not None), height)
+        tracks = self.tracks([Person(_checked_box(box, first.size, "the stream"))], detector)
+        parts = map(assembly, self.pipeline(live=True).poses(tracks.observe(chain([first], timed))))
         while True:
             with one_torch_thread():  # not across the yield, which would slow the caller's own work
                 part = next(parts, None)
@@ -169,31 +179,66 @@ class PoseEstimator(PoseModel):
     ) -> Camera:
         """The camera that `predict` takes a video of this width and height to have."""
         if calibration is not None:
-            calibrated = read_camera(Path(calibration), name, units or self.spec.calibration_units)
+            calibrated = read_camera(Path(calibration), name, units or self.default_units(Path(calibration), name))
             return calibrated.fitted_to(size, str(video))
         if name is not None:
             raise InputError(f"the camera '{name}' is named without a calibration; give the file that holds it")
         return Camera.assumed(size, self.spec.relative_focal)
 
+    def default_units(self, calibration: Path, name: str | None) -> str:
+        return self.spec.calibration_units
+
+    def default_up(self, camera: Camera, calibrated: bool) -> str | None:
+        return self.spec.up if calibrated else None
+
+    @property
+    def can_track(self) -> bool:
+        return self.tracker is not None
+
+    @property
+    def is_of_people(self) -> bool:
+        if self.spec.of_people is None:
+            return looks_human(self.skeleton, self.mean_pose, self.spec.height)
+        return self.spec.of_people
+
     def detector(self, name: str) -> Detector:
-        if self.tracker is None:
+        if not self.can_track:
             raise InputError("this model was trained with motion=labels and has no tracker; train with motion=cnn")
-        if name not in self._detectors:
-            self._detectors[name] = detector_named(name, self.device)
-        return self._detectors[name]
+        if (name, self.device) not in self._detectors:
+            self._detectors[name, self.device] = self._make_detector(name)
+        return self._detectors[name, self.device]
 
-    def tracks(self, predictor: Predictor, people: Sequence[Person], detector: str = SCAN) -> Tracks:
+    def _make_detector(self, name: str) -> Detector:
+        if name not in (AUTO, PEOPLE, SCAN):
+            return PretrainedDetector(name, self.device)
+        confirmation = self._confirmation(name)
+        return ConfirmedDetector(confirmation) if confirmation else Scan()
+
+    def _confirmation(self, detector: str) -> Confirmation | None:
+        if detector == PEOPLE or (detector != SCAN and self.is_of_people):
+            return Confirmation(self.skeleton, self.mean_pose, self.spec.span, self.device)
+        return None
+
+    def predictor(self) -> Predictor:
+        """The networks as they are now, compiled. It takes milliseconds."""
+        return Predictor(self, self._exported)
+
+    def tracks(self, people: Sequence[Person], detector: str = AUTO, workers: Workers = IN_THIS_THREAD) -> Tracks:
         finder = self.detector(detector)
-        assert predictor.tracker is not None
-        return Tracks(predictor.tracker, finder, people)
+        return Tracks(self.predictor().tracker, finder, people, self._confirmation(detector))
 
-    def assembly(self, camera: Camera, up: str | None = None, height: float | None = None) -> Assembly:
-        return Assembly(self.spec, camera, axis_vector(up or self.spec.up, "up"), size_for(self.spec, height))
-
-    def pipeline(self, predictor: Predictor, workers: Workers = IN_THIS_THREAD) -> Pipeline:
+    def pipeline(self, workers: Workers = IN_THIS_THREAD, live: bool = False) -> PoseSource:
+        if live:
+            return Pipeline(self.predictor(), chunk_size=1, window_chunk=1)
         # A stabilised window is T pictures; any other is small, and regressors like large batches.
         window_chunk = 1 if self.spec.stabilised else 2 * self.chunk_size
-        return Pipeline(predictor, self.chunk_size, window_chunk, workers)
+        return Pipeline(self.predictor(), self.chunk_size, window_chunk, workers)
+
+    def assembly(self, camera: Camera, up: str | None = None, height: float | None = None) -> Assembly:
+        """`up` is None where the camera's place in the world is unknown."""
+        return self.assembly_class(
+            self.spec, camera, axis_vector(up, "up") if up else None, size_for(self.spec, height)
+        )
 
 
 def _timed(frames: Iterable[Image | tuple[float, Image]], fps: float) -> Iterator[Frame]:

@@ -8,23 +8,26 @@ import math
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Protocol
 
+import numpy as np
 import torch
 from jaxtyping import Float
 from torch import Tensor
 
 from rstv_lightning.features.windows import SlidingChunks, window_extent
-from rstv_lightning.geometry.boxes import Box
 from rstv_lightning.geometry.timeline import SNAP, interpolate
 from rstv_lightning.inference.predictor import Predictor
-from rstv_lightning.inference.records import Described, Posed
+from rstv_lightning.inference.records import Described, Posed, TrackedFrame, Who
 from rstv_lightning.motion.crops import Regions
 from rstv_lightning.motion.rectify import Rectifier
 from rstv_lightning.runtime.parallel import IN_THIS_THREAD, Backlog, Workers
 from rstv_lightning.tracking.observation import Observation
 
-Who = tuple[int, int]  # a video and a person
+
+class PoseSource(Protocol):
+    def poses(self, observations: Iterable[Observation]) -> Iterator[Posed]:
+        """Every observation's row, in order for each person."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ class Pipeline:
                 continue
             if who in tracklets:
                 yield tracklets.pop(who).finish()
-            yield Described(*who, frames=[(observation.frame.time, None)], features=[], last=True)
+            yield Described(*who, frames=[TrackedFrame(observation.frame.time, None)], features=[], last=True)
         for tracklet in tracklets.values():
             yield tracklet.finish()
 
@@ -62,16 +65,16 @@ class Pipeline:
                 yield self._nobody(record)
                 continue
             if who not in tracklets:
-                tracklets[who] = _Regressing(self, who, start=record.frames[0][0])
+                tracklets[who] = _Regressing(self, who, start=record.frames[0].time)
             yield from tracklets[who].add(record)
             if record.last:
                 yield from tracklets.pop(who).finish()
 
     def _nobody(self, record: Described) -> Posed:
-        times = torch.tensor([time for time, _ in record.frames], dtype=torch.float64)
-        values = 4 if self.predictor.model.regressor.estimates_errors else 3
-        poses = torch.full((len(times), len(self.predictor.model.spec.joints), values), torch.nan)
-        return Posed(record.video, record.person, times, torch.full((len(times), 3), torch.nan), poses)
+        model = self.predictor.model
+        times = [frame.time for frame in record.frames]
+        values = 4 if model.regressor.estimates_errors else 3
+        return Posed.nobody((record.video, record.person), times, len(model.spec.joints), values)
 
 
 class _Describing:
@@ -84,14 +87,14 @@ class _Describing:
         spec = pipeline.predictor.model.spec
         halo = pipeline.predictor.features.halo
         self.who = who
-        self.frames: list[tuple[float, Box | None]] = []
+        self.frames: list[TrackedFrame] = []
         self.rectifier = Rectifier(pipeline.predictor.features.crop_size, spec.frame_rate, spec.aligned)
         self.chunks = SlidingChunks[Regions](pipeline.chunk_size, overlap=2 * halo, before=2 * halo, after=2 * halo)
         self.backlog = Backlog(pipeline.predictor.describe, pipeline.workers)
 
     def add(self, observation: Observation) -> Iterator[Described]:
         assert observation.box is not None
-        self.frames.append((observation.frame.time, observation.box))
+        self.frames.append(TrackedFrame(observation.frame.time, observation.box, observation.visibility))
         regions = self.rectifier.add(observation.frame, observation.box)
         if features := self.backlog.add(self.chunks.add(regions)):
             yield self._record(features, last=False)
@@ -116,7 +119,7 @@ class _Regressing:
         self.who = who
         self.start = start
         self.rate = spec.frame_rate
-        self.waiting: deque[tuple[float, Any]] = deque()  # frames that have no pose yet
+        self.waiting: deque[TrackedFrame] = deque()  # frames that have no pose yet
         self.count = 0  # poses so far
         self.latest: list[Tensor] = []  # the last of them, to interpolate from
         # The features already reach `halo` past each end. A window that is narrower leaves the rest out.
@@ -141,9 +144,12 @@ class _Regressing:
         ticks = self.start + torch.arange(self.count - len(poses), self.count, dtype=torch.float64) / self.rate
         until = until or float(ticks[-1]) + SNAP / self.rate
         due = []
-        while self.waiting and self.waiting[0][0] <= until:
+        while self.waiting and self.waiting[0].time <= until:
             due.append(self.waiting.popleft())
         if due:
-            times = torch.tensor([time for time, _ in due], dtype=torch.float64)
-            boxes = torch.tensor([box for _, box in due])
-            yield Posed(*self.who, times, boxes, interpolate(poses, ticks, times))
+            times = torch.tensor([frame.time for frame in due], dtype=torch.float64)
+            boxes = torch.tensor([frame.box for frame in due])
+            visibility = torch.from_numpy(np.array([frame.visibility for frame in due], np.float32))
+            yield Posed(
+                *self.who, times, boxes, interpolate(poses, ticks, times), visibility if visibility.numel() else None
+            )

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import torch
@@ -28,25 +29,31 @@ class Exported(NamedTuple):
 
 @dataclass(frozen=True)
 class Predictor:
-    """A model, with the quickest form of the networks that see every frame, as they were when it was compiled."""
+    """A model, with the quickest form of the networks that see every frame. Each is compiled when it is first used.
+
+    On a CPU, a network whose weights are still those of its graph runs in ONNX Runtime. Any other is folded.
+    """
 
     model: PoseModel
-    tracker: Tracker | None
-    features: Extractor
+    exported: Mapping[str, Exported]
 
-    @classmethod
-    def compile(cls, model: PoseModel, exported: Mapping[str, Exported]) -> "Predictor":
-        """On a CPU, a network whose weights are still those of its graph runs in ONNX Runtime. Others are folded."""
-        graphs = current_graphs(model, exported) if model.device.type == "cpu" else {}
-        tracker = model.tracker
-        if tracker:
-            has_graphs = all(name in graphs for name in tracker.networks)
-            tracker = ExportedTracker(tracker, graphs) if has_graphs else tracker.folded()
-        if FEATURES_GRAPH in graphs:
-            features = model.features.from_graph(model.spec, graphs[FEATURES_GRAPH])
-        else:
-            features = model.features.folded()
-        return cls(model, tracker, features)
+    @cached_property
+    def tracker(self) -> Tracker:
+        tracker = self.model.tracker
+        assert tracker is not None
+        graphs = {name: graph for name in tracker.networks if (graph := self._graph(name))}
+        return ExportedTracker(tracker, graphs) if len(graphs) == len(tracker.networks) else tracker.folded()
+
+    @cached_property
+    def features(self) -> Extractor:
+        graph = self._graph(FEATURES_GRAPH)
+        return self.model.features.from_graph(self.model.spec, graph) if graph else self.model.features.folded()
+
+    def _graph(self, name: str) -> Graph | None:
+        if self.model.device.type != "cpu" or name not in self.exported:
+            return None
+        graph, weights = self.exported[name]
+        return graph if weights == _weights(self.model, name) else None
 
     @torch.inference_mode()
     def describe(self, regions: list[Regions]) -> Float[Tensor, "N ..."]:
@@ -72,10 +79,6 @@ def export_graphs(model: PoseModel) -> dict[str, Graph]:
 def with_weights(model: PoseModel, graphs: Mapping[str, Graph]) -> dict[str, Exported]:
     """For graphs that hold the model's present weights."""
     return {name: Exported(graph, _weights(model, name)) for name, graph in graphs.items()}
-
-
-def current_graphs(model: PoseModel, exported: Mapping[str, Exported]) -> dict[str, Graph]:
-    return {name: graph for name, (graph, weights) in exported.items() if weights == _weights(model, name)}
 
 
 def _weights(model: PoseModel, name: str) -> str:

@@ -57,6 +57,23 @@ def read_camera(path: Path, name: str | None, units: str) -> Camera:
     return Camera(entry.size, matrix, distortion, rotation, translation * millimetres_per(units, where), entry.fisheye)
 
 
+def evident_units(path: Path, name: str | None) -> str:
+    """A camera stands between about one metre and fifty from its world's origin."""
+    distance = float(read_camera(path, name, "mm").translation.norm())
+    if 50 <= distance < 800:
+        raise InputError(f"the camera in {path} is {distance:.0f} from the origin, in no evident unit; give --units")
+    return "m" if distance < 50 else "mm"
+
+
+def evident_up(camera: Camera) -> str:
+    """The world's axis that points up in the picture."""
+    upwards = -camera.rotation[1]
+    axis = int(upwards.abs().argmax())
+    if upwards[axis].abs() < 0.8:
+        raise InputError("the camera is so tilted that the calibration's up axis is not evident; give --up, such as z")
+    return ("-" if upwards[axis] < 0 else "") + "xyz"[axis]
+
+
 def write_cameras(path: Path, cameras: Mapping[str, Camera], units: str = "mm", note: str = "") -> None:
     tables = {
         f"cam_{index}": {

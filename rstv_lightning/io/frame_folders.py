@@ -1,6 +1,7 @@
 """A video kept as a folder of numbered pictures."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -22,10 +23,19 @@ def pictures_in(folder: Path) -> list[Path]:
     return natsorted(paths, key=lambda path: path.stem.lower())
 
 
-def read_pictures(folder: Path, fps: float) -> Iterator[Frame | str]:
+def is_picture(path: Path) -> bool:
+    """FFmpeg reads pictures too, but not the tag by which a phone turns them. It is left the animated PNGs."""
+    if path.suffix.lower() not in SUFFIXES or not path.is_file():
+        return False
+    with suppress(OSError, SyntaxError, Pillow.DecompressionBombError), Pillow.open(path) as picture:
+        return not (picture.format == "PNG" and getattr(picture, "is_animated", False))
+    return True
+
+
+def read_pictures(paths: list[Path], fps: float) -> Iterator[Frame | str]:
     """Each frame in turn or, in its place, what is wrong with it."""
     size = None
-    for number, path in enumerate(pictures_in(folder)):
+    for number, path in enumerate(paths):
         try:
             with Pillow.open(path) as stored:
                 require_usable_size(*stored.size, str(path))

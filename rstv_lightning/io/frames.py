@@ -81,7 +81,7 @@ class Frame:
 
     def part(self, wanted: Rectangle, spare: float = 0.0) -> Image:
         """A rectangle of `image`. A share `spare` of its size more is converted at each side, for the next caller."""
-        if 1 in self._images or not self._has_planes():
+        if 1 in self._images or not self.has_planes:
             return self.image[wanted.top : wanted.bottom, wanted.left : wanted.right]
         wanted = self._as_stored(wanted)
         converted = self._converted
@@ -94,7 +94,13 @@ class Frame:
         columns = slice(wanted.left - around.left, wanted.right - around.left)
         return self._displayed(image[rows, columns])
 
-    def _has_planes(self) -> bool:
+    def shrunk_part(self, wanted: Rectangle, size: tuple[int, int]) -> Image:
+        """A rectangle with even edges, of a frame that `has_planes`, at this width and height."""
+        width, height = size[::-1] if self._quarter_turns % 2 else size
+        return self._displayed(_converters.to_rgb("shrunk", self._planes_in(self._as_stored(wanted)), width, height))
+
+    @property
+    def has_planes(self) -> bool:
         return self._decoded.format.name in PLANAR and not any(side % 2 for side in self.size)
 
     def _displayed(self, stored: Image) -> Image:

@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from rstv_lightning.errors import InputError, list_faults
 from rstv_lightning.io.files import read_text, require_file, written_whole
 from rstv_lightning.registry import FEATURES, REGRESSORS
-from rstv_lightning.spec import ModelSpec
+from rstv_lightning.spec import READY_MODELS, ModelSpec
 
 if TYPE_CHECKING:  # torch is imported late, since the command line reads a spec before any job starts
     from torch import Tensor
@@ -25,6 +25,15 @@ WEIGHTS = "weights.safetensors"
 GRAPH = "graph."  # the prefix of graphs' names
 GRAPHS_CONFIG = "config"  # the entry among them that says what they were made for
 PARTS: dict[str, Any] = {"features": FEATURES, "regressor": REGRESSORS}  # those that other packages may add
+
+
+def is_model_folder(path: Path) -> bool:
+    return any((folder / name).exists() for folder in (path, path / "model") for name in (CONFIG, WEIGHTS))
+
+
+def names_ready_model(model: str | Path) -> bool:
+    """A model's folder of the same name comes first."""
+    return str(model) in READY_MODELS and not is_model_folder(Path(model))
 
 
 def require_new_folder(folder: Path) -> None:
@@ -53,7 +62,9 @@ def write_model(folder: Path, spec: ModelSpec, weights: Mapping[str, "Tensor"], 
 def read_spec(folder: Path) -> tuple[ModelSpec, Path, str | None]:
     """The model's description, its weights file, and that file's checksum."""
     if not folder.is_dir():
-        raise InputError(f"the model {folder} is not a folder; name the model/ folder of a run")
+        raise InputError(
+            f"the model {folder} is not a folder; name the model/ folder of a run, or {' or '.join(READY_MODELS)}"
+        )
     if not (folder / CONFIG).exists() and (folder / "model").is_dir():
         folder = folder / "model"  # a run's folder stands for its model
     try:

@@ -3,11 +3,14 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from jaxtyping import Bool, Float, Shaped
 
 from rstv_lightning.io.files import written_whole
+
+WHOLE = ("joint_names", "video", "size_source")  # the fields that have no rows
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,15 @@ class Prediction:
     tracked: Bool[np.ndarray, "*N"]
     time: Float[np.ndarray, "*N"]  # seconds from the video's first frame
     joint_names: Shaped[np.ndarray, " J"]
-    confidence: Float[np.ndarray, "*N J"] | None = None  # 0 to 1, from models that estimate it
+    confidence: Float[np.ndarray, "*N J"] | None = None  # 0 to 1; low for joints that are hidden or outside the picture
+    pixels: Float[np.ndarray, "*N J 2"] | None = None  # each joint in the picture, as it is displayed
+    video: str = ""  # the source's file name
+    size_source: str = ""  # what set the body's size: height, floor or mean body
+
+    @classmethod
+    def load(cls, path: str | Path) -> "Prediction":
+        with np.load(path) as arrays:
+            return cls(**{name: array if array.ndim else array.item() for name, array in arrays.items()})
 
     @classmethod
     def joined(cls, parts: Iterable["Prediction"]) -> "Prediction":
@@ -50,7 +61,7 @@ class Prediction:
 
     def save(self, path: str | Path) -> None:
         with written_whole(Path(path)) as partial, partial.open("wb") as file:
-            np.savez(file, allow_pickle=False, joint_names=self.joint_names, **self._columns())
+            np.savez(file, allow_pickle=False, **{name: x for name, x in vars(self).items() if x is not None})
 
-    def _columns(self) -> dict[str, np.ndarray]:
-        return {name: array for name, array in vars(self).items() if array is not None and name != "joint_names"}
+    def _columns(self) -> dict[str, Any]:
+        return {name: array for name, array in vars(self).items() if array is not None and name not in WHOLE}

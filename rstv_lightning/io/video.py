@@ -1,36 +1,53 @@
 """Video in and out, through PyAV."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
 from pathlib import Path
 
 import av
 import numpy as np
+from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 from jaxtyping import Float
 
 from rstv_lightning.errors import MAX_FRAME_RATE, InputError
 from rstv_lightning.io.files import require_file, written_whole
-from rstv_lightning.io.frame_folders import read_pictures
+from rstv_lightning.io.frame_folders import is_picture, pictures_in, read_pictures
 from rstv_lightning.io.frames import Frame, Image, require_usable_size
 
+ROUNDING = 1e-4  # seconds
+SEEKABLE = ("mov,mp4", "matroska")  # containers whose index leads to the key frame before a time
+SEEK_FROM = 5.0  # seconds; anything nearer is reached as quickly by decoding
 THREAD_PIXELS = 500_000  # of a frame, for each further decoding thread; on fewer it costs more than it saves
 
 
 def read_frames(
-    path: Path, fps: float | None = None, on_damage: Callable[[str], object] | None = None, threads: int = 1
+    path: Path,
+    fps: float | None = None,
+    on_damage: Callable[[str], object] | None = None,
+    threads: int = 1,
+    start: float | None = None,
+    end: float | None = None,
 ) -> Iterator[Frame]:
-    """Every frame of a video file, or of a folder of pictures taken at `fps`.
+    """Every frame of a video file, a picture, or a folder of pictures taken at `fps`.
 
+    `start` and `end` are seconds from the first frame; the frame at `end` is left out.
     Damage raises `InputError` where it is met. With `on_damage`, that is told of it once, and the frames that can be
     read are.
     """
     count = 0
     damage = None
-    for frame in read_pictures(path, checked_rate(fps, path)) if path.is_dir() else _decode(path, threads):
+    start, end = _checked_span(start, end)
+    latest = 0.0
+    for frame in _frames_of(path, fps, threads, start):
         if isinstance(frame, Frame):
-            yield frame
-            count += 1
+            latest = frame.time
+            if frame.time >= end - ROUNDING:
+                break
+            if frame.time >= start - ROUNDING:
+                yield frame
+                count += 1
         elif damage is None:
             damage = f"the video {path} cannot be decoded at frame {count} ({frame})"
             if on_damage is None:
@@ -39,6 +56,22 @@ def read_frames(
         raise InputError(f"{damage}; copy or export it again")
     if damage and on_damage:
         on_damage(f"{damage}: it is truncated or damaged, and only {count} frames could be read")
+    if not count:
+        where = f"the next is at {latest:g} s" if latest > start else f"its last is at {latest:g} s"
+        raise InputError(f"the video {path} has no frame between start and end, which are seconds; {where}")
+
+
+def _checked_span(start: float | None, end: float | None) -> tuple[float, float]:
+    span = start or 0.0, math.inf if end is None else end
+    if not 0 <= span[0] < span[1]:
+        raise InputError(f"start and end are seconds from the first frame, with 0 <= start < end; they are {span}")
+    return span
+
+
+def _frames_of(path: Path, fps: float | None, threads: int, start: float) -> Iterator[Frame | str]:
+    if path.is_dir():
+        return read_pictures(pictures_in(path), checked_rate(fps, path))
+    return read_pictures([path], 1.0) if is_picture(path) else _decode(path, threads, start)
 
 
 def checked_rate(fps: float | None, source: object) -> float:
@@ -47,8 +80,8 @@ def checked_rate(fps: float | None, source: object) -> float:
     return fps
 
 
-def _decode(path: Path, threads: int) -> Iterator[Frame | str]:
-    """Each frame in turn, and what goes wrong between them."""
+def _decode(path: Path, threads: int, start: float) -> Iterator[Frame | str]:
+    """Each frame in turn, and what goes wrong between them. Frames before `start` may be passed over."""
     require_file(path, "video")
     try:
         # An absolute path, so that FFmpeg never takes a file's name for a network address.
@@ -63,6 +96,8 @@ def _decode(path: Path, threads: int) -> Iterator[Frame | str]:
             origin = None
             time = -step
             packets = 0
+            if seeks := start > SEEK_FROM and container.format.name.startswith(SEEKABLE):
+                origin = _seek(container, stream, start)
             for packet in container.demux(stream):
                 packets += packet.size > 0 or packet.pts is not None  # all but the one that flushes the decoder
                 try:
@@ -77,10 +112,18 @@ def _decode(path: Path, threads: int) -> Iterator[Frame | str]:
                     stamp = None if decoded.time is None or origin is None else decoded.time - origin
                     time = stamp if stamp is not None and stamp > time else time + step
                     yield Frame(time, decoded)
-            if time < 0 or packets < len(stream.index_entries) or (origin or 0) + time < _promised_end(stream, step):
+            skipped = not seeks and packets < len(stream.index_entries)
+            if time < 0 or skipped or (origin or 0) + time < _promised_end(stream, step):
                 yield "the file ends early"
     except av.FFmpegError as error:
         yield str(error.strerror)
+
+
+def _seek(container: InputContainer, stream: av.VideoStream, start: float) -> float | None:
+    """Go to a key frame before `start`, and return the first frame's own time."""
+    origin = next((frame.time for frame in container.decode(stream)), None)
+    container.seek(int(((origin or 0) + start - 1) * av.time_base))
+    return origin
 
 
 def _promised_end(stream: av.VideoStream, step: float) -> float:

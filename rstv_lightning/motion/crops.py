@@ -15,10 +15,12 @@ from torch.nn.functional import grid_sample, interpolate, pad
 
 from rstv_lightning.geometry.boxes import shifted
 from rstv_lightning.io.frames import Frame, Image, Rectangle
+from rstv_lightning.nn.heatmaps import unit_square
 
 # A large person is cut from a frame that was shrunk as its colours were converted. Halving costs more than it saves.
 REDUCTIONS = (16, 8, 4)
 DETAIL = 132  # pixels; smaller regions choose the reduction that one this size would, so that they share it
+DIRECT = 4  # frame pixels for each of a region's, from which halving the detail of its colours loses nothing
 SPARE = 0.2  # of a patch's side, converted around it so that the person's crop needs no more
 
 
@@ -42,9 +44,11 @@ def cut_region(frame: Frame, box: Sequence[float], margin: float, size: int) -> 
     return Regions(torch.from_numpy(pixels), torch.from_numpy(np.array(placement, np.float32)))
 
 
-def cut_regions(frames: Sequence[Frame], boxes: Iterable[Sequence[float]], margin: float, size: int) -> Regions:
-    """The same for many boxes, each in its own frame."""
-    cuts = [_cut(frame, box, margin, size) for frame, box in zip(frames, boxes, strict=True)]
+def cut_regions(
+    frames: Sequence[Frame], boxes: Iterable[Sequence[float]], margin: float, size: int, direct: bool = False
+) -> Regions:
+    """The same for many boxes, each in its own frame. `direct` is quicker where nothing else is cut from a frame."""
+    cuts = [_cut(frame, box, margin, size, direct) for frame, box in zip(frames, boxes, strict=True)]
     pixels = np.array([pixels for pixels, _ in cuts])
     placements = np.array([placement for _, placement in cuts], np.float32)
     return Regions(torch.from_numpy(pixels), torch.from_numpy(placements))
@@ -61,21 +65,31 @@ class _Span(NamedTuple):
     extent: float
 
 
-def _cut(frame: Frame, box: Sequence[float], margin: float, size: int) -> tuple[Image, list[float]]:
+def _cut(
+    frame: Frame, box: Sequence[float], margin: float, size: int, direct: bool = False
+) -> tuple[Image, list[float]]:
     u, v, side = box
     reduction = next((factor for factor in REDUCTIONS if margin * side / factor >= 1.3 * max(size, DETAIL)), 1)
+    if (
+        direct
+    ):  # which shrinks the person's rectangle as its colours are converted. Those are stored for pairs of pixels
+        reduction = 2 if frame.has_planes and margin * side >= DIRECT * size else 1
     width, height = (-(-length // reduction) for length in frame.size)
     across = width / frame.size[0]
     down = height / frame.size[1]
     x = _span(across * (u + 0.5), across * side, margin, size, width)
     y = _span(down * (v + 0.5), down * side, margin, size, height)
+    shape = size - y.before - y.after, size - x.before - x.after
+    rectangle = Rectangle(*(reduction * edge for edge in (x.low, y.low, x.high, y.high)))
     if reduction == 1:
-        inside = frame.part(Rectangle(x.low, y.low, x.high, y.high), SPARE)
+        inside = frame.part(rectangle, 0 if direct else SPARE)
+    elif direct:
+        inside = frame.shrunk_part(rectangle, shape[::-1])
     else:
         inside = frame.reduced(reduction)[y.low : y.high, x.low : x.high]
-    shape = size - y.before - y.after, size - x.before - x.after
-    picture = torch.from_numpy(inside.copy()[None].transpose(0, 3, 1, 2))
-    pixels = interpolate(picture, shape, mode="bilinear", antialias=True)
+    pixels = torch.from_numpy(inside.copy()[None].transpose(0, 3, 1, 2))
+    if inside.shape[:2] != shape:
+        pixels = interpolate(pixels, shape, mode="bilinear", antialias=True)
     if shape != (size, size):
         pixels = pad(pixels, (x.before, x.after, y.before, y.after), mode="replicate")
     return pixels.numpy()[0].transpose(1, 2, 0), [x.centre, y.centre, x.extent, y.extent]
@@ -116,12 +130,6 @@ def as_seen(points: Float[Tensor, "N J D"], shift: Float[Tensor, "N 3"], roll: F
     """Where `sample_crops` shows points, in crop sides from the centre. A third coordinate is depth."""
     plane = (points[..., :2] - shift[:, None, :2]) @ turn(roll)
     return torch.cat([plane, points[..., 2:]], dim=-1) / shift[:, None, 2:].exp()
-
-
-def unit_square(size: int, device: torch.device) -> Float[Tensor, "1 2 size size"]:
-    """The x and y of each pixel's centre, in a picture that spans -0.5 to 0.5."""
-    steps = torch.linspace(0.5 / size - 0.5, 0.5 - 0.5 / size, size, device=device)
-    return torch.stack(torch.meshgrid(steps, steps, indexing="xy"))[None]
 
 
 def turn(roll: Float[Tensor, " N"]) -> Float[Tensor, "N 2 2"]:

@@ -9,7 +9,7 @@ from kornia.filters import spatial_gradient
 from torch import Tensor
 from torch.nn.functional import grid_sample, interpolate, normalize
 
-from rstv_lightning.motion.crops import unit_square
+from rstv_lightning.nn.heatmaps import unit_square
 
 REDUCTIONS = (8, 4, 2)  # the pyramid, from coarse to fine
 RADIUS = 0.25  # of the window that each flow vector is fitted in, in picture sides

@@ -70,6 +70,7 @@ class Detections(NamedTuple):
     presence: Float[Tensor, " N"]  # the logit that someone is there
     last_step: Float[Tensor, " N"]  # the last correction, as a share of the largest that its network was trained on
     patches: UInt8[Tensor, "N S S 3"]  # what that network saw
+    landmarks: Float[Tensor, "N J values"]  # and the joints, in its own terms
 
     def at(self, rows: Int[Tensor, " rows"] | Bool[Tensor, " N"] | slice) -> "Detections":
         return Detections(*(field[rows] for field in self))
@@ -111,7 +112,13 @@ class Tracker(nn.Module):
         least, most, trained = _limits(name, boxes.device)
         shift = torch.addcmul(patches.offset, patches.gain, estimate.shift.to(boxes.device)).clamp(least, most)
         size = torch.linalg.vector_norm(shift / trained, math.inf, dim=1)
-        return Detections(shifted(boxes, shift), estimate.presence.to(boxes.device), size, patches.pixels)
+        return Detections(
+            shifted(boxes, shift),
+            estimate.presence.to(boxes.device),
+            size,
+            patches.pixels,
+            estimate.landmarks.to(boxes.device),
+        )
 
     def align(self, frames: Sequence[Frame], boxes: Boxes, steps: Sequence[str] = ALGORITHM_1) -> Detections:
         """The boxes after each step in turn, with the mean of the two networks' last logits."""
@@ -141,6 +148,11 @@ class Tracker(nn.Module):
         best = found.presence.view(-1, len(sizes)).argmax(1)
         return found.at(best + len(sizes) * torch.arange(len(best)))
 
+    def look(self, frame: Frame, found: Detections) -> tuple[UInt8[Tensor, "N S S 3"], Float[Tensor, "N J 2"]]:
+        """A patch around each person, and their joints from its centre in its sides."""
+        patches = self.cut("fine", [frame] * len(found.boxes), found.boxes).pixels
+        return patches, self.estimate("fine", patches).landmarks.cpu()
+
     def folded(self) -> "Tracker":
         """A quicker copy, for prediction."""
         patch = trial_input(self, 3, self.patch_size, self.patch_size)
@@ -155,7 +167,7 @@ class Tracker(nn.Module):
             return tracker.estimate(name, patch[None])
 
         return {
-            name: Graph.of(tracker, partial(estimate, name), example, "patch", ShiftEstimate._fields, batched=False)
+            name: Graph.of(tracker, partial(estimate, name), example, "patch", ShiftEstimate._fields, dynamic={})
             for name in self.networks
         }
 
@@ -172,7 +184,7 @@ class ExportedTracker(Tracker):
         self.skip_coarse = tracker.skip_coarse
         self.networks = tracker.networks  # which a scan slides over the frame
         self.anchor = tracker.anchor
-        self.graphs = {name: graphs[name] for name in tracker.networks}
+        self.graphs = graphs
 
     def estimate(self, name: str, patches: UInt8[Tensor, "N S S 3"]) -> ShiftEstimate:
         return ShiftEstimate(*self.graphs[name].each(patches))

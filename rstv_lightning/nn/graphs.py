@@ -3,7 +3,7 @@
 import logging
 import os
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +13,8 @@ from torch import Tensor, nn
 
 # Without this, ONNX Runtime reports to its maker. It reads the variable once, as it is imported.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+BATCHED = {0: "count"}
 
 
 class Graph:
@@ -29,9 +31,9 @@ class Graph:
         example: Tensor,
         name: str,
         outputs: Sequence[str],
-        batched: bool = True,
+        dynamic: Mapping[int, str] = BATCHED,
     ) -> "Graph":
-        """`step` uses the weights of `owner`, and `name` is its input's. A `batched` one takes any number of rows."""
+        """`step` uses the weights of `owner`. `name` is its input's, and `dynamic` names the axes of any length."""
         from onnx_ir.passes.common import ClearMetadataAndDocStringPass  # slow to import
 
         logging.getLogger("torch.onnx").setLevel(logging.ERROR)
@@ -41,7 +43,7 @@ class Graph:
                 (example,),
                 input_names=[name],
                 output_names=outputs,
-                dynamic_shapes=({0: "count"},) if batched else None,
+                dynamic_shapes=(dict(dynamic),) if dynamic else None,
                 verbose=False,
             )
         ClearMetadataAndDocStringPass()(program.model)  # which holds tracebacks, with this machine's paths

@@ -8,9 +8,9 @@ import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from rstv_lightning.features.cnn import UNIT
 from rstv_lightning.features.extractor import Extractor
 from rstv_lightning.features.windows import window_extent
+from rstv_lightning.nn.heatmaps import UNIT
 from rstv_lightning.regressors.regressor import Regressor
 from rstv_lightning.spec import ModelSpec
 

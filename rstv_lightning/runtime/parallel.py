@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import islice
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import torch
 from tqdm import tqdm
@@ -37,6 +37,13 @@ class Workers(NamedTuple):
 
     def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         return self.pool.map(work, items) if self.pool else map(work, items)
+
+    def submit(self, work: Callable[..., Result], *arguments: Any) -> Future[Result]:
+        if self.pool:
+            return self.pool.submit(work, *arguments)
+        done = Future[Result]()
+        done.set_result(work(*arguments))
+        return done
 
 
 IN_THIS_THREAD = Workers(None, 1)

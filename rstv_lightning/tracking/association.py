@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 import torch
 
 from rstv_lightning.io.frames import Frame
-from rstv_lightning.motion.tracker import Detections, Tracker
+from rstv_lightning.motion.tracker import Detections
 from rstv_lightning.tracking.appearance import Colours, difference, joint_colours
-from rstv_lightning.tracking.detection import is_plausible
+from rstv_lightning.tracking.detection import Follower, is_plausible
 
 
 def most_prominent(rounds: Iterable[Detections], frame: Frame) -> Detections | None:
@@ -18,12 +18,12 @@ def most_prominent(rounds: Iterable[Detections], frame: Frame) -> Detections | N
 
 
 def most_alike(
-    rounds: Iterable[Detections], frame: Frame, tracker: Tracker, known: Colours, within: float
+    rounds: Iterable[Detections], frame: Frame, tracker: Follower, known: Colours, within: float
 ) -> Detections | None:
     """The one whose colours differ least from the `known` ones, if by less than `within`."""
     best = None
     for found in _plausible(rounds, frame):
-        least, row = difference(known, joint_colours(tracker, frame, found.boxes)).min(0)
+        least, row = difference(known, joint_colours(tracker, frame, found)).min(0)
         if least < within:
             best = found.at(row[None])
             within = float(least)

@@ -1,12 +1,12 @@
 """Finding people in a whole frame, where the paper ran a DPM detector."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Protocol
 
 import numpy as np
 import torch
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, UInt8
 from kornia.geometry.bbox import nms  # the same as torchvision's, which takes a second to import
 from torch import Tensor
 from torch.nn.functional import pad
@@ -18,7 +18,11 @@ from rstv_lightning.motion.crops import Regions, cut_region, sample_crops
 from rstv_lightning.motion.shift_cnn import ShiftEstimate
 from rstv_lightning.motion.tracker import LARGEST_SHIFT, PATCHES, Boxes, Detections, Tracker
 
+# The detectors that have names. Any other name is that of a `PretrainedDetector`.
+AUTO = "auto"  # the next for a model of people, and the last for any other
+PEOPLE = "people"
 SCAN = "scan"
+
 # The sides of the boxes that a scan tries, over the geometric mean of the frame's. The last round is most of the work.
 ROUNDS = ((1.1, 0.63, 0.36), (0.2,))
 STRIDE = 0.4  # between those boxes, in their sides
@@ -31,16 +35,23 @@ SMALLEST_SIDE = 8.0  # pixels
 STILL = 20  # of 255: a picture that has changed less since a search found nobody is not searched again
 
 
+class Follower(Protocol):
+    """What places boxes: the shift CNNs, or a ready pose network. `Tracker` says what each method does."""
+
+    def align(self, frames: Sequence[Frame], boxes: Boxes) -> Detections: ...
+
+    def follow(self, frames: Sequence[Frame], last: Boxes, expected: Boxes) -> Detections: ...
+
+    def acquire(self, frame: Frame, rough_boxes: Float[Tensor, "N 4"]) -> Detections: ...
+
+    def look(self, frame: Frame, found: Detections) -> tuple[UInt8[Tensor, "N S S 3"], Float[Tensor, "N J 2"]]: ...
+
+
 class Detector(Protocol):
     interval: float  # seconds of video between searches, while nobody is found
 
-    def __call__(self, tracker: Tracker, frame: Frame) -> Iterator[Detections]:
+    def __call__(self, tracker: Follower, frame: Frame) -> Iterator[Detections]:
         """The people found in each round of a search. Later rounds look for smaller ones."""
-
-
-def detector_named(name: str, device: torch.device) -> Detector:
-    """`scan`, or an object detector's name on the Hugging Face hub, or its folder."""
-    return Scan() if name == SCAN else PretrainedDetector(name, device)
 
 
 def is_sure(found: Detections) -> Bool[Tensor, " N"]:
@@ -60,7 +71,8 @@ class Scan:
 
     interval = 0.2
 
-    def __call__(self, tracker: Tracker, frame: Frame) -> Iterator[Detections]:
+    def __call__(self, tracker: Follower, frame: Frame) -> Iterator[Detections]:
+        assert isinstance(tracker, Tracker)
         unit = math.sqrt(math.prod(frame.size))
         for shares in ROUNDS:
             boxes, presence = map(
@@ -106,9 +118,9 @@ class PretrainedDetector:
             self.model = pipeline("object-detection", name, device=device)
         except Exception as error:  # transformers and the hub's client raise many kinds
             cause = str(error).partition("\n")[0][:200]
-            raise InputError(f"the detector '{name}' cannot be loaded ({cause}); use {SCAN}, or check it") from None
+            raise InputError(f"the detector '{name}' cannot be loaded ({cause}); use {AUTO}, or check it") from None
 
-    def __call__(self, tracker: Tracker, frame: Frame) -> Iterator[Detections]:
+    def __call__(self, tracker: Follower, frame: Frame) -> Iterator[Detections]:
         from PIL import Image as Pillow
 
         things = self.model(Pillow.fromarray(frame.image), threshold=0.7)

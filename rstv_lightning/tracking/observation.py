@@ -1,7 +1,10 @@
 """The record that tracking passes on."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
+
+from jaxtyping import Float
+from torch import Tensor
 
 from rstv_lightning.geometry.boxes import Box
 from rstv_lightning.io.frames import Frame
@@ -14,8 +17,11 @@ class Observation(NamedTuple):
     person: int
     frame: Frame
     box: Box | None  # None where they were not found
+    keypoints: Float[Tensor, "J 4"] | None = None  # where a ready network has looked at this frame
+    visibility: Sequence[float] = ()  # of each joint, from 0 to 1, where a trained model's tracking can tell
+    given: bool = False  # whether the box comes from elsewhere than tracking
 
 
 def at_given_boxes(frames: Iterable[Frame], boxes: Iterable[Box | None]) -> Iterator[Observation]:
     """In place of tracking."""
-    return (Observation(0, 0, frame, box) for frame, box in zip(frames, boxes, strict=False))
+    return (Observation(0, 0, frame, box, given=True) for frame, box in zip(frames, boxes, strict=False))

@@ -8,24 +8,37 @@ import numpy as np
 import torch
 
 from rstv_lightning.io.frames import Frame
-from rstv_lightning.motion.tracker import Detections, Tracker
-from rstv_lightning.tracking.appearance import ALIKE, difference, joint_colours, root_colours
+from rstv_lightning.motion.tracker import Detections
+from rstv_lightning.tracking.appearance import (
+    ALIKE,
+    colour_visibility,
+    difference,
+    is_sudden,
+    joint_colours,
+    patch_colours,
+)
 from rstv_lightning.tracking.association import most_alike, most_prominent
-from rstv_lightning.tracking.detection import Detector, SearchSchedule, is_plausible, is_sure
+from rstv_lightning.tracking.confirmation import Confirmation
+from rstv_lightning.tracking.detection import Detector, Follower, SearchSchedule, is_plausible, is_sure
 from rstv_lightning.tracking.observation import Observation
 from rstv_lightning.tracking.person import Person
 
 GRACE = 0.15  # seconds after a loss in which whoever is in the same place is the same person
 CHECK_INTERVAL = 0.4  # seconds between checks that the box is still on the same person
-SUDDEN = 60.0  # of 255: a change of the colour at the root, from one frame to the next, that calls for a check at once
 FLEETING = 0.2  # seconds; whoever was found by searching and held more briefly may have been nobody
 ELSEWHERE = 0.2  # box sides between two boxes that are on different people
 
 
 class Tracks:
-    """Follows any number of people, each in their own video or in a shared one. All take each step together."""
+    """Follows any number of people, each in their own video or in a shared one. All take each step together.
 
-    def __init__(self, tracker: Tracker, detector: Detector, people: Sequence[Person]) -> None:
+    With a `confirmation`, a box counts only while that takes it for a person.
+    """
+
+    def __init__(
+        self, tracker: Follower, detector: Detector, people: Sequence[Person], confirmation: Confirmation | None = None
+    ) -> None:
+        self.confirmation = confirmation
         self.tracker = tracker
         self.detector = detector
         self.people = people
@@ -47,7 +60,7 @@ class Tracks:
         for person in lost:
             if found := self._find(person, frames[person.video]):
                 self._update([person], [frames[person.video]], found)
-        return [Observation(p.video, p.number, frames[p.video], p.box if p.held else None) for p in people]
+        return [person.observation(frames[person.video]) for person in people]
 
     def _follow(self, people: list[Person], frames: list[Frame]) -> None:
         boxes = [(person.box, person.expected_box(frame.time)) for person, frame in zip(people, frames, strict=True)]
@@ -55,17 +68,33 @@ class Tracks:
         self._update(people, frames, self.tracker.follow(frames, last, expected))
 
     def _update(self, people: list[Person], frames: list[Frame], found: Detections) -> None:
-        columns = found.boxes.tolist(), found.presence.tolist(), root_colours(found.patches).tolist()
-        for person, frame, box, presence, root_colour in zip(people, frames, *columns, strict=True):
-            if not is_plausible(box, presence, frame):
-                person.lose()
-                continue
-            sudden = person.held and math.dist(root_colour, person.root_colour) > SUDDEN
-            person.root_colour = root_colour
-            person.move_to(box, frame.time)
+        columns = found.boxes.tolist(), found.presence.tolist(), patch_colours(found.patches).tolist()
+        for row, (person, frame, box, presence, colours) in enumerate(zip(people, frames, *columns, strict=True)):
             due = frame.time - person.checked_at >= CHECK_INTERVAL
-            if due or sudden:
-                self._check_identity(person, frame, box, learn=due)
+            doubtful = due or (person.held and is_sudden(person.patch_colours, colours))
+            person.patch_colours = colours
+            needs_confirming = doubtful or not person.held
+            if is_plausible(box, presence, frame) and (not needs_confirming or self._confirm(person, frame, box)):
+                self._move(person, box, frame, found, row)
+                if doubtful:
+                    self._check_identity(person, frame, found.at(slice(row, row + 1)), learn=due)
+            else:
+                person.lose()
+
+    def _move(self, person: Person, box: list[float], frame: Frame, found: Detections, row: int) -> None:
+        u, v, side = box
+        person.move_to((u, v, person.smoothed_side(side, frame.time)), frame.time)
+
+    def _confirm(self, person: Person, frame: Frame, box: list[float]) -> bool:
+        """It also notes which joints show. A rough box is trusted, whatever is in it."""
+        if self.confirmation is None or not person.confirmable:
+            return True
+        verdict = self.confirmation(frame, box)
+        person.visibility = verdict.visibility.tolist()
+        if person.box is None and person.rough_box is not None:
+            person.confirmable = verdict.is_person
+            return True
+        return verdict.is_person
 
     def _find(self, person: Person, frame: Frame) -> Detections | None:
         """In their rough box, where they were last seen, or anywhere."""
@@ -92,17 +121,21 @@ class Tracks:
     def _resembles(self, person: Person, frame: Frame, found: Detections) -> bool:
         if person.colours is None:
             return True
-        return bool(difference(person.colours, joint_colours(self.tracker, frame, found.boxes)) < ALIKE)
+        return bool(difference(person.colours, joint_colours(self.tracker, frame, found)) < ALIKE)
 
-    def _check_identity(self, person: Person, frame: Frame, box: list[float], learn: bool) -> None:
+    def _check_identity(self, person: Person, frame: Frame, found: Detections, learn: bool) -> None:
         """If the box has slipped onto someone else, end the tracklet and go on from where the right person is."""
-        [colours] = joint_colours(self.tracker, frame, torch.tensor([box], dtype=torch.float64))
+        [colours] = joint_colours(self.tracker, frame, found)
+        known = colours if person.colours is None else person.colours
+        if self.confirmation is None or not person.confirmable:
+            person.visibility = colour_visibility(known, colours).tolist()
         if learn:
             person.checked_at = frame.time
-        unlike = 0.0 if person.colours is None else float(difference(person.colours, colours))
+        unlike = float(difference(known, colours))
         if unlike >= ALIKE and (other := self._search(person, frame, min(unlike / 2, 1.5 * ALIKE))):
             u, v, side = other.boxes[0].tolist()
-            if math.dist((u, v), box[:2]) > ELSEWHERE * box[2]:
+            *centre, own_side = found.boxes[0].tolist()
+            if math.dist((u, v), centre) > ELSEWHERE * own_side:
                 person.box = u, v, side
                 person.lose()
                 return

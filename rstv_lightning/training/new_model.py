@@ -1,7 +1,9 @@
 """A model before training: its starting weights, and all that it needs to know of the training data."""
 
+import math
 from collections import Counter
-from statistics import median
+from itertools import islice
+from statistics import mean, median
 
 import torch
 
@@ -14,11 +16,17 @@ from rstv_lightning.inference.estimator import PoseEstimator
 from rstv_lightning.io.units import axis_vector
 from rstv_lightning.io.video import frame_rate
 from rstv_lightning.registry import FEATURES, REGRESSORS, resolve
+from rstv_lightning.runtime.ranks import on_first_rank
 from rstv_lightning.runtime.seeds import derive_seed
 from rstv_lightning.spec import ModelSpec, TrackerSpec
+from rstv_lightning.tracking.confirmation import Confirmation
 from rstv_lightning.training.fine_tuning import start_from
 
 STANCE_FRAMES = 100000
+SAMPLED_CLIPS = 16
+SAMPLED_FRAMES = 100  # from the start of each
+SAMPLING_STRIDE = 20
+CONFIRMED = 0.95  # with a smaller share, confirming its boxes would cost a model too many frames
 
 
 def new_model(
@@ -34,7 +42,23 @@ def new_model(
     poses = (model.skeleton.relative(clip.joints) for clip in dataset.split("train"))
     total, count = torch.stack([torch.stack([own.nansum(0), own.isfinite().sum(0)]) for own in poses]).double().sum(0)
     model.mean_pose.copy_(total / count)
+    if model.tracker:
+        model.spec = spec.model_copy(update={"of_people": on_first_rank(lambda: _are_people(model, dataset, boxes))})
     return model
+
+
+@torch.inference_mode()
+def _are_people(model: PoseEstimator, dataset: Dataset, boxes: LabelBoxes) -> bool:
+    """Whether the ready network takes nearly all of a sample of the training subjects for people."""
+    confirmation = Confirmation(model.skeleton, model.mean_pose, model.spec.span, torch.device("cpu"))
+    clips = dataset.split("train")
+    verdicts = []
+    for clip in clips[:: math.ceil(len(clips) / SAMPLED_CLIPS)]:
+        rows = clip.in_view(model.skeleton.root).nonzero()[:SAMPLED_FRAMES, 0][::SAMPLING_STRIDE].tolist()
+        true = boxes.of(clip).tolist()
+        frames = enumerate(islice(clip.frames(), rows[-1] + 1))
+        verdicts += [confirmation(frame, true[row]).is_person for row, frame in frames if row in rows]
+    return mean(verdicts) >= CONFIRMED
 
 
 def _spec(config: TrainConfig, dataset: Dataset, boxes: LabelBoxes) -> ModelSpec:

@@ -95,10 +95,11 @@ def test_people_and_videos_share_each_step_and_get_the_poses_that_they_would_alo
     ]
     wanted = [(box, 0, 0), (beside, 0, 1), (None, 1, 0)]
     predictor = model.predictor()
+    model.predictor = lambda: predictor
 
     def poses(people):
-        observations = model.tracks(predictor, [Person(*one) for one in people]).observe(*videos)
-        records = list(model.pipeline(predictor).poses(observations))
+        observations = model.tracks([Person(*one) for one in people]).observe(*videos)
+        records = list(model.pipeline().poses(observations))
         return [torch.cat([own.poses for own in records if (own.video, own.person) == one[1:]]) for one in people]
 
     alone = [poses([one])[0] for one in wanted]

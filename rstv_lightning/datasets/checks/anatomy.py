@@ -8,24 +8,11 @@ from torch import Tensor
 from torch.nn.functional import cosine_similarity, normalize
 
 from rstv_lightning.datasets.clip import Dataset
+from rstv_lightning.geometry.joint_names import sided
 from rstv_lightning.io.units import axis_vector
 
 SAMPLES = 100  # frames of each clip
 BENT = 0.06  # a knee's distance from the line between hip and ankle, over that line's length
-
-
-def sided(names: list[str], part: str) -> tuple[int, int] | None:
-    """The left and right joints that are named like left_knee, LKnee or knee.l."""
-    plain = [re.sub("[^a-z]", "", name.lower()) for name in names]
-    left, right = (
-        [
-            index
-            for index, name in enumerate(plain)
-            if name in (side + part, side[0] + part, part + side, part + side[0])
-        ]
-        for side in ("left", "right")
-    )
-    return (left[0], right[0]) if left and right else None
 
 
 def side_faults(dataset: Dataset) -> list[str]:

@@ -8,9 +8,9 @@ from jaxtyping import Float
 from torch import Tensor
 
 from rstv_lightning.config import TemporalConfig, VolumeConfig
-from rstv_lightning.features.cnn import UNIT
 from rstv_lightning.io.cache.entries import Cache
 from rstv_lightning.model import PoseModel
+from rstv_lightning.nn.heatmaps import UNIT
 from rstv_lightning.runtime.seeds import generator_for
 from rstv_lightning.training.data.augmentation import either
 from rstv_lightning.training.data.batches import RandomBatches

@@ -10,7 +10,7 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 
-from rstv_lightning.motion.crops import unit_square
+from rstv_lightning.nn.heatmaps import unit_square
 
 TRUNK = 5  # the joints nearest to the root, itself included, which show how the body is turned
 WAIST = 0.04  # crop sides from the root up to the seam

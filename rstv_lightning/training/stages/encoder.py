@@ -7,7 +7,8 @@ from torch import Tensor, nn
 
 from rstv_lightning.config import EncoderConfig, Schedule
 from rstv_lightning.features.backbones import TimmBackbone
-from rstv_lightning.features.cnn import UNIT, Encoder
+from rstv_lightning.features.cnn import Encoder
+from rstv_lightning.nn.heatmaps import UNIT
 from rstv_lightning.training.context import Context, paced
 from rstv_lightning.training.data.crops import CropBatch, CropDataModule
 from rstv_lightning.training.losses import error_likelihood, mean_distance, mean_over

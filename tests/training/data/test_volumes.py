@@ -63,7 +63,7 @@ def test_prediction_describes_the_same_volumes(setting, recordings, window):
     expected = model.skeleton.relative(model.regressor(model.features(lone_volumes(clip, window))))
     dataset = read_dataset(recordings, {"subject": ["S1"], "action": ["walk"]})
     boxes = LabelBoxes.fit(dataset.skeleton, dataset.clips).of(dataset.clips[0])
-    records = model.pipeline(model.predictor()).poses(at_given_boxes(dataset.clips[0].frames(), boxes.tolist()))
+    records = model.pipeline().poses(at_given_boxes(dataset.clips[0].frames(), boxes.tolist()))
     torch.testing.assert_close(torch.cat([record.poses for record in records]), expected, atol=1e-4, rtol=1e-4)
 
 

@@ -1,0 +1,115 @@
+"""The steps from observations to poses for a ready model. Tracking has already given each frame's keypoints."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+
+from rstv_lightning.geometry.timeline import interpolate
+from rstv_lightning.inference.records import Posed, Who
+from rstv_lightning.ready.skeleton import SKELETON
+from rstv_lightning.regressors.filter import Looks, PoseFilter
+from rstv_lightning.runtime.parallel import Workers
+from rstv_lightning.tracking.observation import Observation
+from rstv_lightning.tracking.pose_tracker import Keypoints, PoseTracker
+
+NOT_SEEN = torch.full((len(SKELETON.names), 4), torch.nan)
+
+
+@dataclass(frozen=True)
+class ReadyPipeline:
+    """Its poses are `Keypoints`, and its boxes are the root's place and the body's span, all in pixels."""
+
+    small: PoseTracker
+    large: PoseTracker | None
+    large_rate: float
+    filter: PoseFilter
+    chunk: float  # seconds that are filtered at once; it sets speed and delay, and never the result
+    workers: Workers
+
+    def poses(self, observations: Iterable[Observation]) -> Iterator[Posed]:
+        tracklets: dict[Who, _Tracklet] = {}
+        for observation in observations:
+            who = observation.video, observation.person
+            if observation.box is not None:
+                if who not in tracklets:
+                    tracklets[who] = _Tracklet(self, who)
+                yield from tracklets[who].add(observation)
+                continue
+            if who in tracklets:
+                yield from tracklets.pop(who).finish()
+            yield Posed.nobody(who, [observation.frame.time], *NOT_SEEN.shape)
+        for tracklet in tracklets.values():
+            yield from tracklet.finish()
+
+
+class _Look(NamedTuple):
+    time: float
+    small: Keypoints
+    large: Future[Keypoints] | None
+
+
+class _Tracklet:
+    def __init__(self, pipeline: ReadyPipeline, who: Who) -> None:
+        self.pipeline = pipeline
+        self.who = who
+        self.looks: deque[_Look] = deque()
+        self.waiting: deque[float] = deque()  # the times of frames that have no pose yet
+        self.corrections: deque[Future[Keypoints]] = deque()  # that may still be worked on
+        self.correction_due = -torch.inf
+        self.latest: Observation | None = None  # the last look, unless the large network has it too
+
+    def add(self, observation: Observation) -> Iterator[Posed]:
+        time = observation.frame.time
+        self.waiting.append(time)
+        small = observation.keypoints
+        if small is None and observation.given:
+            small = _keypoints(self.pipeline.small, observation)
+        if small is None:
+            return
+        self.latest = observation
+        self.looks.append(_Look(time, small, self._correct() if time >= self.correction_due else None))
+        if time - self.pipeline.filter.ahead >= self.waiting[0] + self.pipeline.chunk:
+            yield self._posed(until=time - self.pipeline.filter.ahead)
+
+    def finish(self) -> Iterator[Posed]:
+        """The large network also sees the last look, so that the end is interpolated like the rest."""
+        if self.latest is not None:
+            self.looks[-1] = self.looks[-1]._replace(large=self._correct())
+        if self.waiting:
+            yield self._posed(until=torch.inf)
+
+    def _correct(self) -> Future[Keypoints] | None:
+        """Have the large network look at the latest observation, while tracking goes on."""
+        pipeline = self.pipeline
+        if pipeline.large is None or self.latest is None:
+            return None
+        self.correction_due = self.latest.frame.time + 0.95 / pipeline.large_rate
+        self.corrections.append(pipeline.workers.submit(_keypoints, pipeline.large, self.latest))
+        self.latest = None
+        if len(self.corrections) > pipeline.workers.cores:
+            self.corrections.popleft().result()
+        return self.corrections[-1]
+
+    @torch.inference_mode()
+    def _posed(self, until: float) -> Posed:
+        while len(self.looks) > 1 and self.looks[1].time < self.waiting[0] - self.pipeline.filter.behind:
+            self.looks.popleft()
+        looks = Looks(
+            times=torch.tensor([look.time for look in self.looks], dtype=torch.float64),
+            small=torch.stack([look.small for look in self.looks]),
+            large=torch.stack([look.large.result() if look.large else NOT_SEEN for look in self.looks]),
+        )
+        keypoints, spans = self.pipeline.filter(looks)
+        due = [self.waiting.popleft() for _ in range(sum(time <= until for time in self.waiting))]
+        times = torch.tensor(due, dtype=torch.float64)
+        boxes = torch.cat([keypoints[:, SKELETON.root, :2], spans[:, None]], dim=1)
+        return Posed(*self.who, times, *(interpolate(rows, looks.times, times) for rows in (boxes, keypoints)))
+
+
+@torch.inference_mode()
+def _keypoints(network: PoseTracker, observation: Observation) -> Keypoints:
+    return network.step([observation.frame], torch.tensor([observation.box], dtype=torch.float64)).landmarks[0]
