@@ -1,6 +1,7 @@
 """A ready model: the same steps from frames to poses, with the pretrained networks as their parts."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -73,7 +74,10 @@ class ReadyEstimator(PoseEstimator):
         return PretrainedDetector(name, self.device)
 
     def tracks(self, people: Sequence[Person], detector: str = AUTO, workers: Workers = IN_THIS_THREAD) -> ReadyTracks:
-        return ReadyTracks(self._poses("small"), self.detector(detector), people, self.features.small_rate, workers)
+        tracker = replace(
+            self._poses("small"), second_opinion=self._poses("large") if self.features.large_rate else None
+        )
+        return ReadyTracks(tracker, self.detector(detector), people, self.features.small_rate, workers)
 
     def pipeline(self, workers: Workers = IN_THIS_THREAD, live: bool = False) -> ReadyPipeline:
         rate = self.features.large_rate

@@ -43,10 +43,9 @@ class Prediction:
         for part in parts:
             for name, array in part._columns().items():
                 rows.setdefault(name, bytearray()).extend(array.tobytes())
-        columns = part._columns().items()
-        return replace(
-            part, **{name: np.frombuffer(rows[name], x.dtype).reshape(-1, *x.shape[1:]) for name, x in columns}
-        )
+        last = part._columns()
+        whole: dict[str, Any] = {name: np.frombuffer(rows[name], last[name].dtype) for name in rows}
+        return replace(part, **{name: whole[name].reshape(-1, *last[name].shape[1:]) for name in rows})
 
     def rows(self) -> Iterator["Prediction"]:
         return map(self.at, range(len(self.time)))

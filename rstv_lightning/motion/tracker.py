@@ -7,7 +7,7 @@ import math
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from functools import cache, partial
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import torch
@@ -81,6 +81,8 @@ class Detections(NamedTuple):
 
 class Tracker(nn.Module):
     """The coarse and fine shift CNNs. With `skip_coarse`, a frame takes one fine step if that step is small."""
+
+    trusted_share: ClassVar[float] = 0.6  # of the places that `look` gives; the rest may be hidden or misplaced
 
     def __init__(self, joints: int, patch_size: int, width: int, skip_coarse: bool) -> None:
         super().__init__()

@@ -16,7 +16,6 @@ from rstv_lightning.tracking.detection import Follower
 Colours = Float[Tensor, "*N J 3"]  # RGB from 0 to 1
 
 ALIKE = 0.1  # the `difference` up to which two detections count as one person
-TRUSTED = 0.6  # the share of joints that count; the rest may be hidden or misplaced
 LIGHT = 0.8  # the light may change by up to this factor, either way
 OTHER_COLOUR = 0.3  # the distance at which a joint is as likely hidden as not
 SAMPLES = 16  # across a patch, for its mean colours
@@ -29,11 +28,11 @@ def joint_colours(tracker: Follower, frame: Frame, found: Detections) -> Colours
     return grid_sample(pictures, 2 * landmarks[:, None], padding_mode="border", align_corners=False)[:, :, 0].mT
 
 
-def difference(known: Colours, seen: Colours) -> Float[Tensor, "*N"]:
-    """The mean distance between colours, after allowing for some change of light."""
+def difference(known: Colours, seen: Colours, trusted: float) -> Float[Tensor, "*N"]:
+    """The mean distance between the `trusted` share of colours that agree best, after some change of light."""
     gain = (known.mean(-1) / seen.mean(-1).clamp_min(1e-3)).median(-1).values.clamp(LIGHT, 1 / LIGHT)
     distances = (known - gain[..., None, None] * seen).norm(dim=-1).sort().values
-    return distances[..., : math.ceil(TRUSTED * distances.shape[-1])].mean(-1)
+    return distances[..., : math.ceil(trusted * distances.shape[-1])].mean(-1)
 
 
 def colour_visibility(known: Colours, seen: Colours) -> Float[Tensor, "*N J"]:

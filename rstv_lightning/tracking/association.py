@@ -23,7 +23,7 @@ def most_alike(
     """The one whose colours differ least from the `known` ones, if by less than `within`."""
     best = None
     for found in _plausible(rounds, frame):
-        least, row = difference(known, joint_colours(tracker, frame, found)).min(0)
+        least, row = difference(known, joint_colours(tracker, frame, found), tracker.trusted_share).min(0)
         if least < within:
             best = found.at(row[None])
             within = float(least)

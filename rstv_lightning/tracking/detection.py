@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 import numpy as np
 import torch
@@ -37,6 +37,8 @@ STILL = 20  # of 255: a picture that has changed less since a search found nobod
 
 class Follower(Protocol):
     """What places boxes: the shift CNNs, or a ready pose network. `Tracker` says what each method does."""
+
+    trusted_share: ClassVar[float]
 
     def align(self, frames: Sequence[Frame], boxes: Boxes) -> Detections: ...
 

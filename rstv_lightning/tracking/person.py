@@ -73,13 +73,14 @@ class Person:
             down = (self.velocity[1] + (box[1] - self.box[1]) / elapsed) / 2
             self.velocity = across, down
             self.held_for += elapsed
+        else:
+            self.velocity = 0.0, 0.0
         self.box = box
         self.seen_at = time
         self.held = True
 
     def lose(self) -> None:
         self.held = False
-        self.velocity = 0.0, 0.0
         self.size = RecentMean()
 
     def learn(self, colours: Colours) -> None:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import torch
 from jaxtyping import Float, UInt8
@@ -19,8 +20,33 @@ from rstv_lightning.tracking.detection import SETTLED
 TIGHTNESS = 0.92  # a box's side over the body's span. Limbs get more pixels, and seldom leave it
 OFF_CENTRE = 0.07  # box sides from its centre to the root, beyond which an answer is asked for again
 OFF_SIZE = 0.25  # ... and the same for the logarithm of its size
+FEWEST_INSIDE = 7  # joints in the picture; with fewer, a person has left it
 ALIGNING_STEPS = 3
 COLOUR_PATCH = 64  # pixels
+
+
+def _between(*pairs: tuple[str, str, float]) -> Float[Tensor, "places J"]:
+    """Weights of the joints for places that lie a share of the way from one to another, on each side."""
+    weights = torch.zeros(2, len(pairs), len(SKELETON.names))
+    for row, (start, end, share) in enumerate(pairs):
+        weights[0, row, SKELETON.names.index(start)] = 1 - share
+        weights[0, row, SKELETON.names.index(end)] = share
+    weights[1] = weights[0][:, SKELETON.opposite]
+    return weights.flatten(0, 1)
+
+
+# Joints lie on edges, where a small error gives the background's colour, and many are on the head. These are inside.
+CLOTHES = _between(
+    ("head", "left_ear", 0.5),
+    ("spine", "left_shoulder", 0.7),
+    ("spine", "left_shoulder", 0.35),
+    ("spine", "left_hip", 0.15),
+    ("spine", "left_hip", 0.55),
+    ("left_shoulder", "left_elbow", 0.4),
+    ("left_hip", "left_knee", 0.25),
+    ("left_hip", "left_knee", 0.65),
+    ("left_knee", "left_ankle", 0.35),
+)
 
 Keypoints = Float[Tensor, "*N J 4"]  # u, v, the depth from the root and the expected error, all in pixels
 
@@ -29,23 +55,31 @@ Keypoints = Float[Tensor, "*N J 4"]  # u, v, the depth from the root and the exp
 class PoseTracker:
     """The `landmarks` of its detections are `Keypoints`."""
 
+    trusted_share: ClassVar[float] = 0.8
+
     network: StoredNetwork
     device: torch.device
+    second_opinion: "PoseTracker | None" = None  # which is asked where this network sees nobody
 
     def __post_init__(self) -> None:
         self.network.prepare(self.device)
 
-    def step(self, frames: Sequence[Frame], boxes: Boxes, mirrored: Sequence[bool] | None = None) -> Detections:
-        """One look at each box, or at its mirror image."""
+    def step(
+        self, frames: Sequence[Frame], boxes: Boxes, mirrored: Sequence[bool] | None = None, enhanced: bool = False
+    ) -> Detections:
+        """One look at each box, or at its mirror image, or with its contrast `enhanced`."""
         regions = cut_regions(frames, boxes.tolist(), 1, self.network.architecture.crop_size, direct=True)
         flips = torch.tensor(mirrored or [False] * len(frames))
-        pixels = regions.pixels
+        pixels = _stretched(regions.pixels) if enhanced else regions.pixels
         if mirrored and any(mirrored):
             pixels = torch.stack([crop.flip(1) if flip else crop for crop, flip in zip(pixels, mirrored, strict=True)])
         points, errors, presence = self.network(pixels, self.device)
         answers = torch.cat([points, errors[..., None]], dim=-1)
         answers = torch.where(flips[:, None, None], SKELETON.mirrored(answers), answers)
         keypoints = in_pixels(answers, regions.placement, boxes)
+        sizes = torch.tensor([frame.size for frame in frames])[:, None]
+        inside = ((keypoints[..., :2] >= 0) & (keypoints[..., :2] < sizes)).all(-1).sum(1)
+        presence = presence.where(inside >= FEWEST_INSIDE, -math.inf)
         moved = box_for(keypoints)
         move = (moved[:, :2] - boxes[:, :2]).abs().amax(1) / boxes[:, 2]
         last_step = torch.maximum(move / OFF_CENTRE, (moved[:, 2] / boxes[:, 2]).log().abs() / OFF_SIZE)
@@ -55,7 +89,8 @@ class PoseTracker:
         """Steps until each box has settled."""
         found = self.step(frames, boxes)
         for _ in range(ALIGNING_STEPS - 1):
-            found = self._again(frames, found, found.boxes)
+            if len(rows := (found.last_step >= SETTLED).nonzero()[:, 0]):
+                found = found.replaced(rows, self.step([frames[row] for row in rows], found.boxes[rows]))
         return found
 
     def follow(
@@ -63,9 +98,16 @@ class PoseTracker:
     ) -> Detections:
         """One step from `expected`, and another where that was far off. A single answer does not set the size."""
         found = self.step(frames, expected, mirrored)
-        centres = torch.where(found.presence[:, None] > 0, found.boxes, last)[:, :2]
-        far_off = ((centres - expected[:, :2]).abs().amax(1) > OFF_CENTRE * expected[:, 2]) | (found.presence <= 0)
-        return self._again(frames, found, torch.cat([centres, expected[:, 2:]], dim=1), far_off)
+        moves = (found.boxes - expected)[:, :2].abs().amax(1)
+        if len(rows := ((moves > OFF_CENTRE * expected[:, 2]) & (found.presence > 0)).nonzero()[:, 0]):
+            again = torch.cat([found.boxes[rows, :2], expected[rows, 2:]], dim=1)
+            found = found.replaced(rows, self.step([frames[row] for row in rows], again))
+        # Nobody is given up before a harder look where they should be, and then where they were.
+        for boxes in (expected, last):
+            if len(rows := (found.presence <= 0).nonzero()[:, 0]):
+                harder = (self.second_opinion or self).step([frames[row] for row in rows], boxes[rows], enhanced=True)
+                found = found.replaced(rows, harder._replace(patches=found.patches[rows]))
+        return found
 
     def acquire(self, frame: Frame, rough_boxes: Float[Tensor, "N 4"]) -> Detections:
         """For each rough box, the person whose outline fills it best."""
@@ -78,18 +120,19 @@ class PoseTracker:
         return found.at(best + len(sizes) * torch.arange(len(best)))
 
     def look(self, frame: Frame, found: Detections) -> tuple[UInt8[Tensor, "N S S 3"], Float[Tensor, "N J 2"]]:
-        """A patch around each person, and their joints from its centre in its sides."""
+        """A patch around each person, and places on their clothes from its centre in its sides."""
         boxes = found.boxes * found.boxes.new_tensor([1, 1, 1.2])
         patches = cut_regions([frame] * len(boxes), boxes.tolist(), 1, COLOUR_PATCH, direct=True).pixels
-        return patches, ((found.landmarks[..., :2] - boxes[:, None, :2]) / boxes[:, None, 2:]).float()
+        places = CLOTHES @ found.landmarks[..., :2]
+        return patches, ((places - boxes[:, None, :2]) / boxes[:, None, 2:]).float()
 
-    def _again(
-        self, frames: Sequence[Frame], found: Detections, boxes: Boxes, which: Tensor | None = None
-    ) -> Detections:
-        rows = (found.last_step >= SETTLED if which is None else which).nonzero()[:, 0]
-        if not len(rows):
-            return found
-        return found.replaced(rows, self.step([frames[row] for row in rows], boxes[rows]))
+
+def _stretched(crops: UInt8[Tensor, "N S S 3"]) -> UInt8[Tensor, "N S S 3"]:
+    """So that each colour spans its range in the middle of the crop. It undoes glare, haze and darkness."""
+    edge = crops.shape[1] // 4
+    middle = crops[:, edge:-edge, edge:-edge].flatten(1, 2).float()
+    low, high = middle.quantile(torch.tensor([0.01, 0.95]), dim=1)[:, :, None, None]
+    return (230 * (crops - low) / (high - low).clamp_min(50)).clamp(0, 255).byte()
 
 
 def in_pixels(answers: Float[Tensor, "N J 4"], placement: Float[Tensor, "N 4"], boxes: Boxes) -> Keypoints:

@@ -11,13 +11,14 @@ from rstv_lightning.io.frames import Frame
 from rstv_lightning.motion.tracker import Detections
 from rstv_lightning.ready.skeleton import LIMBS, SKELETON
 from rstv_lightning.runtime.parallel import Workers
-from rstv_lightning.tracking.detection import Detector
+from rstv_lightning.tracking.detection import SURE, Detector
 from rstv_lightning.tracking.observation import Observation
 from rstv_lightning.tracking.person import Person
 from rstv_lightning.tracking.pose_tracker import PoseTracker
-from rstv_lightning.tracking.tracks import Tracks
+from rstv_lightning.tracking.tracks import GRACE, Tracks
 
 AHEAD = 0.085  # seconds over which boxes are predicted from a person's speed, and then checked
+COASTING = 0.5  # seconds after a loss in which a person is looked for where their speed would have taken them
 SIZE_LAG = 0.5  # seconds over which the box's size is averaged
 ROOM = 2.0  # a box's side is at least this many times the way from the root to the furthest joint
 
@@ -95,6 +96,10 @@ class ReadyTracks(Tracks):
 
     def _find(self, person: Person, frame: Frame) -> Detections | None:
         self.ahead = {key: found for key, found in self.ahead.items() if key[0] is not person}
+        if person.box is not None and frame.time - person.seen_at <= COASTING:
+            found = self._followed([(person, _Turn(frame, True, False))])
+            if found.presence > (0 if frame.time - person.seen_at <= GRACE else SURE):
+                return found
         return super()._find(person, frame)
 
     def _move(self, person: Person, box: list[float], frame: Frame, found: Detections, row: int) -> None:

@@ -121,7 +121,8 @@ class Tracks:
     def _resembles(self, person: Person, frame: Frame, found: Detections) -> bool:
         if person.colours is None:
             return True
-        return bool(difference(person.colours, joint_colours(self.tracker, frame, found)) < ALIKE)
+        colours = joint_colours(self.tracker, frame, found)
+        return bool(difference(person.colours, colours, self.tracker.trusted_share) < ALIKE)
 
     def _check_identity(self, person: Person, frame: Frame, found: Detections, learn: bool) -> None:
         """If the box has slipped onto someone else, end the tracklet and go on from where the right person is."""
@@ -131,7 +132,7 @@ class Tracks:
             person.visibility = colour_visibility(known, colours).tolist()
         if learn:
             person.checked_at = frame.time
-        unlike = float(difference(known, colours))
+        unlike = float(difference(known, colours, self.tracker.trusted_share))
         if unlike >= ALIKE and (other := self._search(person, frame, min(unlike / 2, 1.5 * ALIKE))):
             u, v, side = other.boxes[0].tolist()
             *centre, own_side = found.boxes[0].tolist()
