@@ -126,7 +126,7 @@ class EncoderSpec(FeaturesSpec):
 
 class ReadySpec(FeaturesSpec):
     crop_size: Literal[160]
-    small_rate: FrameRate  # the most frames a second that each network looks at
+    small_rate: FrameRate  # about how many frames a second each network looks at
     large_rate: Annotated[Amount, Field(le=MAX_FRAME_RATE)]
 
 

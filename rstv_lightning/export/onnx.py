@@ -29,10 +29,10 @@ def _ready_graphs(features: ReadyFeatures) -> dict[str, Graph]:
         network = stored.module()
         if name == "detector":
             axes = {0: "count", 2: "height", 3: "width"}
-            graphs[name] = Graph.of(network, network, torch.rand(2, 3, 192, 320), "pictures", ["cells"], axes)
+            graphs[name] = Graph.of(network, network, {"pictures": torch.rand(2, 3, 192, 320)}, ["cells"], axes)
         else:
             crops = torch.rand(2, 3, stored.architecture.crop_size, stored.architecture.crop_size)
-            graphs[name] = Graph.of(network, network, crops, "crops", PoseEstimate._fields)
+            graphs[name] = Graph.of(network, network, {"crops": crops}, PoseEstimate._fields)
     return graphs
 
 
@@ -50,11 +50,13 @@ def _trained_graphs(model: PoseModel) -> dict[str, Graph]:
     windows = torch.stack([frames[first : first + model.spec.window] for first in range(3)])
     outputs = ["joints", "expected_error"] if model.regressor.estimates_errors else ["joints"]
     graphs = {
-        "features": Graph.of(features, lambda crops: features.per_frame(crops[None])[0], crops, "crops", ["features"]),
-        "regressor": Graph.of(model, regress, windows, "windows", outputs),
+        "features": Graph.of(
+            features, lambda crops: features.per_frame(crops[None])[0], {"crops": crops}, ["features"]
+        ),
+        "regressor": Graph.of(model, regress, {"windows": windows}, outputs),
     }
     if model.tracker:
         patches = torch.rand(3, 3, model.tracker.patch_size, model.tracker.patch_size)
         for name, network in model.tracker.networks.items():
-            graphs[name] = Graph.of(network, network, patches, "patches", ShiftEstimate._fields)
+            graphs[name] = Graph.of(network, network, {"patches": patches}, ShiftEstimate._fields)
     return graphs

@@ -101,7 +101,7 @@ class Encoder(FramePoses):
         encoder = deepcopy(self).cpu().eval()
         crops = torch.rand(3, 3, self.crop_size, self.crop_size, generator=generator_for("encoder"))
         try:
-            graph = Graph.of(encoder, encoder.encode, crops[:2], "crops", ["features"])
+            graph = Graph.of(encoder, encoder.encode, {"crops": crops[:2]}, ["features"])
             torch.testing.assert_close(graph(crops)[0], encoder.encode(crops), rtol=1e-3, atol=1e-3)
         except Exception as error:  # the exporter and the runtime raise many kinds
             warnings.warn(f"the encoder stays in PyTorch, which is slower ({type(error).__name__})", stacklevel=2)

@@ -5,7 +5,7 @@ from rstv_lightning.ready.stored import StoredNetwork
 
 
 class ReadyFeatures(Extractor):
-    """The small network sees up to `small_rate` frames a second as it tracks, and the large one `large_rate`."""
+    """The small network sees about `small_rate` frames a second as it tracks, and the large one `large_rate`."""
 
     def __init__(self, crop_size: int, small_rate: float, large_rate: float) -> None:
         super().__init__(crop_size)

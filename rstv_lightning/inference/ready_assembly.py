@@ -55,10 +55,8 @@ class ReadyAssembly(Assembly):
             root[part], joints[part] = lifted(record.poses[part], record.boxes[part], self.camera)
             self._measure_bones(joints[part], errors[part])
         for part in parts:
-            joints[part] = with_bone_lengths(joints[part], self._bone_lengths(), _freedom(errors[part]), SKELETON)
-            if self.up is not None:
-                joints[part] = balanced(joints[part], root[part], self.up)
-                joints[part] = with_bone_lengths(joints[part], self._bone_lengths(), _freedom(errors[part]), SKELETON)
+            poses = joints[part] if self.up is None else balanced(joints[part], root[part], self.up)
+            joints[part] = with_bone_lengths(poses, self._bone_lengths(), _freedom(errors[part]), SKELETON)
         self._measure_size(root[rows, None] + joints[rows], confidence[rows])
         return self.prediction(record, self.size * root, self.size * joints, confidence)
 

@@ -11,10 +11,11 @@ import torch
 from rstv_lightning.geometry.timeline import interpolate
 from rstv_lightning.inference.records import Posed, Who
 from rstv_lightning.ready.skeleton import SKELETON
+from rstv_lightning.ready.steps import Keypoints
 from rstv_lightning.regressors.filter import Looks, PoseFilter
 from rstv_lightning.runtime.parallel import Workers
 from rstv_lightning.tracking.observation import Observation
-from rstv_lightning.tracking.pose_tracker import Keypoints, PoseTracker
+from rstv_lightning.tracking.pose_tracker import PoseTracker
 
 NOT_SEEN = torch.full((len(SKELETON.names), 4), torch.nan)
 
@@ -76,8 +77,8 @@ class _Tracklet:
             yield self._posed(until=time - self.pipeline.filter.ahead)
 
     def finish(self) -> Iterator[Posed]:
-        """The large network also sees the last look, so that the end is interpolated like the rest."""
-        if self.latest is not None:
+        """The large network also sees the last look, if that is nearer to the next correction than to the last."""
+        if self.latest and self.pipeline.large_rate * (self.correction_due - self.latest.frame.time) < 0.5:
             self.looks[-1] = self.looks[-1]._replace(large=self._correct())
         if self.waiting:
             yield self._posed(until=torch.inf)

@@ -169,7 +169,7 @@ class Tracker(nn.Module):
             return tracker.estimate(name, patch[None])
 
         return {
-            name: Graph.of(tracker, partial(estimate, name), example, "patch", ShiftEstimate._fields, dynamic={})
+            name: Graph.of(tracker, partial(estimate, name), {"patch": example}, ShiftEstimate._fields, dynamic={})
             for name in self.networks
         }
 

@@ -27,64 +27,62 @@ class Graph:
     def of(
         cls,
         owner: nn.Module,
-        step: Callable[[Tensor], Any],
-        example: Tensor,
-        name: str,
+        step: Callable[..., Any],
+        examples: Mapping[str, Tensor],
         outputs: Sequence[str],
         dynamic: Mapping[int, str] = BATCHED,
     ) -> "Graph":
-        """`step` uses the weights of `owner`. `name` is its input's, and `dynamic` names the axes of any length."""
+        """`step` uses the weights of `owner`, and takes the `examples` in order. `dynamic` names axes of any length."""
         from onnx_ir.passes.common import ClearMetadataAndDocStringPass  # slow to import
 
         logging.getLogger("torch.onnx").setLevel(logging.ERROR)
         with warnings.catch_warnings(action="ignore"), torch.no_grad():
             program: Any = torch.onnx.export(
                 _Step(owner, step).eval(),
-                (example,),
-                input_names=[name],
+                (list(examples.values()),),
+                input_names=list(examples),
                 output_names=outputs,
-                dynamic_shapes=(dict(dynamic),) if dynamic else None,
+                dynamic_shapes=([dict(dynamic)] * len(examples),) if dynamic else None,
                 verbose=False,
             )
         ClearMetadataAndDocStringPass()(program.model)  # which holds tracebacks, with this machine's paths
         return cls(program.model_proto.SerializeToString())
 
-    def __call__(self, inputs: Tensor) -> list[Tensor]:
-        session, name = self._session
-        return list(map(torch.from_numpy, session.run(self._outputs, {name: inputs.numpy()})))
+    def __call__(self, *inputs: Tensor) -> list[Tensor]:
+        return list(map(torch.from_numpy, self._run([tensor.numpy() for tensor in inputs])))
 
-    def each(self, inputs: Tensor) -> list[Tensor]:
-        """For a graph that is not batched: its outputs for each row, joined."""
-        session, name = self._session
-        outputs = [session.run(self._outputs, {name: row}) for row in inputs.numpy()]
+    def each(self, *inputs: Tensor, keep_axis: bool = False) -> list[Tensor]:
+        """For a graph that takes one row, with or without its first axis: the outputs for all rows, joined."""
+        arrays = [tensor.numpy()[:, None] if keep_axis else tensor.numpy() for tensor in inputs]
+        outputs = [self._run(row) for row in zip(*arrays, strict=True)]
         return [torch.from_numpy(np.concatenate(rows)) for rows in zip(*outputs, strict=True)]
+
+    def _run(self, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
+        session, input_names, output_names = self._session
+        return session.run(output_names, dict(zip(input_names, inputs, strict=True)))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A session cannot be copied, or sent to another process."""
         return Graph, (self.data,)
 
     @cached_property
-    def _outputs(self) -> list[str]:
-        return [output.name for output in self._session[0].get_outputs()]
-
-    @cached_property
-    def _session(self) -> tuple[Any, str]:
+    def _session(self) -> tuple[Any, list[str], list[str]]:
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         options.log_severity_level = 3
         session = onnxruntime.InferenceSession(self.data, options, providers=["CPUExecutionProvider"])
-        return session, session.get_inputs()[0].name
+        return session, [own.name for own in session.get_inputs()], [own.name for own in session.get_outputs()]
 
 
 class _Step(nn.Module):
     """One of a network's own methods as a module, which is what the exporter takes."""
 
-    def __init__(self, owner: nn.Module, step: Callable[[Tensor], Any]) -> None:
+    def __init__(self, owner: nn.Module, step: Callable[..., Any]) -> None:
         super().__init__()
         self.owner = owner
         self.step = step
 
-    def forward(self, inputs: Tensor) -> Any:
-        return self.step(inputs)
+    def forward(self, inputs: list[Tensor]) -> Any:
+        return self.step(*inputs)

@@ -27,7 +27,8 @@ def ready_spec(name: str) -> ModelSpec:
             "features": {
                 "name": "ready",
                 "crop_size": SmallNetwork.crop_size,
-                "small_rate": 30.0 if fast else 60.0,
+                # These give it every frame of video at up to 25, and up to 30, frames a second.
+                "small_rate": 17.0 if fast else 23.0,
                 "large_rate": 0.0 if fast else 5.0,
             },
             "regressor": {"name": "filter"},

@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache, partial
 from pathlib import Path
@@ -12,14 +12,14 @@ from typing import Any
 
 import safetensors.torch
 import torch
-from jaxtyping import UInt8
 from torch import Tensor, nn
 
 from rstv_lightning.errors import InputError
 from rstv_lightning.io.cache.entries import Cache
 from rstv_lightning.io.cache.keys import code_of, fingerprint
 from rstv_lightning.nn.graphs import Graph
-from rstv_lightning.ready.networks import DetectorNetwork, LargeNetwork, PoseEstimate, SmallNetwork
+from rstv_lightning.ready.networks import DetectorNetwork, LargeNetwork, SmallNetwork
+from rstv_lightning.ready.steps import detection_step, pose_step
 
 WEIGHTS = Path(__file__).with_name("weights")
 ARCHITECTURES: dict[str, Any] = {"detector": DetectorNetwork, "small": SmallNetwork, "large": LargeNetwork}
@@ -36,6 +36,7 @@ class StoredNetwork:
         self.name = name
         self.weights = weights
         self.architecture = ARCHITECTURES[name]
+        self._step: Callable[..., tuple[Tensor, ...]] = detection_step if name == "detector" else pose_step
         self._graph: Graph | None = None
         self._modules: dict[torch.device, nn.Module] = {}
 
@@ -59,12 +60,13 @@ class StoredNetwork:
             elif device not in self._modules:
                 self._modules[device] = self.module().to(device)
 
-    def __call__(self, pictures: UInt8[Tensor, "N H W 3"], device: torch.device) -> list[Tensor]:
-        """Its outputs, on the CPU."""
+    def step(self, device: torch.device, *inputs: Tensor) -> list[Tensor]:
+        """What `detection_step` or `pose_step` gives, on the CPU."""
         if device in self._modules:
-            return [output.cpu() for output in _from_bytes(self._modules[device], pictures.to(device))]
+            outputs = self._step(self._modules[device], *(tensor.to(device) for tensor in inputs))
+            return [output.cpu() for output in outputs]
         assert self._graph is not None
-        return self._graph.each(pictures)
+        return self._graph.each(*inputs, keep_axis=True)
 
     def _cached_graph(self) -> Graph:
         key = fingerprint(code_of(self), self.name, self.weights)
@@ -80,27 +82,25 @@ class StoredNetwork:
     def _exported(self) -> Graph:
         print(f"Preparing the ready {self.name} network for the CPU, which is done once", file=sys.stderr)
         network = self.module()
-
-        def answer(picture: UInt8[Tensor, "H W 3"]) -> tuple[Tensor, ...]:
-            return _from_bytes(network, picture[None])
-
-        export = partial(Graph.of, network, answer, name="picture")
+        step = partial(self._step, network)
         if self.architecture is DetectorNetwork:
-            example = torch.zeros(192, 320, 3, dtype=torch.uint8)
-            return export(example, outputs=["cells"], dynamic={0: "height", 1: "width"})
-        example = torch.zeros(self.architecture.crop_size, self.architecture.crop_size, 3, dtype=torch.uint8)
-        graph = export(example, outputs=PoseEstimate._fields, dynamic={})
+            picture = torch.zeros(1, 192, 320, 3, dtype=torch.uint8)
+            return Graph.of(network, step, {"picture": picture}, ["cells"], dynamic={1: "height", 2: "width"})
+        size = self.architecture.crop_size
+        examples = {
+            "crop": torch.zeros(1, size, size, 3, dtype=torch.uint8),
+            "placement": torch.ones(1, 4),
+            "box": torch.ones(1, 3),
+            "frame_size": torch.ones(1, 2),
+            "mirrored": torch.zeros(1, dtype=torch.bool),
+        }
+        graph = Graph.of(network, step, examples, ["next_box", "presence", "step_size", "keypoints"], dynamic={})
         return _quantised(graph) if self.architecture is LargeNetwork else graph
 
 
 @cache
 def shipped(name: str) -> StoredNetwork:
     return StoredNetwork(name, safetensors.torch.load_file(WEIGHTS / f"{name}.safetensors"))
-
-
-def _from_bytes(network: nn.Module, pictures: UInt8[Tensor, "N H W 3"]) -> tuple[Tensor, ...]:
-    outputs = network(pictures.permute(0, 3, 1, 2).float() / 255)
-    return tuple(outputs) if isinstance(outputs, tuple) else (outputs,)
 
 
 def _quantised(graph: Graph) -> Graph:

@@ -10,9 +10,9 @@ from rstv_lightning.features.extractor import Extractor
 from rstv_lightning.geometry.smoothing import local_polynomial
 from rstv_lightning.geometry.timeline import interpolate
 from rstv_lightning.ready.skeleton import LIMBS, SKELETON, joints_named, span_of
+from rstv_lightning.ready.steps import Keypoints
 from rstv_lightning.regressors.regressor import Regressor
 from rstv_lightning.spec import ModelSpec
-from rstv_lightning.tracking.pose_tracker import Keypoints
 
 # Times are seconds.
 FLIP_REACH = 0.13  # to the neighbours that a frame's sides are compared with

@@ -91,9 +91,12 @@ class Backlog(Generic[Item, Result]):
 
 
 def read_ahead(items: Iterator[Item], count: int) -> Generator[Item, None, None]:
-    """The same items, with the next `count` being made in a thread of their own."""
-    with ThreadPoolExecutor(1) as thread:
-        coming = thread.submit(list, islice(items, count))
-        while ready := coming.result():
-            coming = thread.submit(list, islice(items, count))
+    """The same items, made `count` at a time in a thread of their own. The first comes alone, so work starts at once."""
+    thread = ThreadPoolExecutor(1)
+    try:
+        coming = deque(thread.submit(list, islice(items, size)) for size in (1, count))
+        while ready := coming.popleft().result():
+            coming.append(thread.submit(list, islice(items, count)))
             yield from ready
+    finally:
+        thread.shutdown(cancel_futures=True)

@@ -13,10 +13,11 @@ from rstv_lightning.geometry.skeleton import Skeleton
 from rstv_lightning.io.frames import Frame
 from rstv_lightning.motion.tracker import Detections
 from rstv_lightning.ready import skeleton as ready
+from rstv_lightning.ready.steps import TIGHTNESS
 from rstv_lightning.ready.stored import shipped
 from rstv_lightning.tracking.detection import Follower, Scan
 from rstv_lightning.tracking.people import PeopleDetector
-from rstv_lightning.tracking.pose_tracker import TIGHTNESS, PoseTracker, outline
+from rstv_lightning.tracking.pose_tracker import PoseTracker, outline
 
 NOBODY = -2.0  # the logit of presence below which a box is not on a person
 HIDDEN = (0.075, 0.2)  # expected errors in spans, from which a joint begins to count as hidden, and is so for certain

@@ -12,9 +12,10 @@ from rstv_lightning.geometry.boxes import as_corners
 from rstv_lightning.io.frames import Frame
 from rstv_lightning.motion.tracker import Boxes, Detections
 from rstv_lightning.ready.networks import DetectorNetwork
+from rstv_lightning.ready.steps import TIGHTNESS
 from rstv_lightning.ready.stored import StoredNetwork
 from rstv_lightning.tracking.detection import SAME_PLACE, SURE, Follower
-from rstv_lightning.tracking.pose_tracker import TIGHTNESS, PoseTracker
+from rstv_lightning.tracking.pose_tracker import PoseTracker
 
 PASSES = (320, 640)  # pixels along the picture's longer side. The second finds people who are too small for the first
 LEAST_SCORE = 0.25
@@ -46,7 +47,7 @@ class PeopleDetector:
         image = frame.reduced(max(1, max(frame.size) // longer_side))
         picture = torch.from_numpy(image.copy())[None].permute(0, 3, 1, 2)
         picture = interpolate(picture, seen_size.flip(0).int().tolist(), mode="bilinear", antialias=True)
-        [[cells]] = self.network(picture.permute(0, 2, 3, 1).contiguous(), self.poses.device)
+        [[cells]] = self.network.step(self.poses.device, picture.permute(0, 2, 3, 1).contiguous())
         return _peaks(cells, size / seen_size)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
 import torch
 from jaxtyping import Float, UInt8
 from torch import Tensor
@@ -13,15 +14,13 @@ from rstv_lightning.geometry.boxes import from_rectangles
 from rstv_lightning.io.frames import Frame
 from rstv_lightning.motion.crops import cut_regions
 from rstv_lightning.motion.tracker import START_SIZES, Boxes, Detections
-from rstv_lightning.ready.skeleton import LONG_BONE_ENDS, LONG_BONE_STARTS, SKELETON, SPAN_PER_BONES
+from rstv_lightning.ready.skeleton import SKELETON
+from rstv_lightning.ready.steps import OFF_CENTRE, Keypoints
 from rstv_lightning.ready.stored import StoredNetwork
 from rstv_lightning.tracking.detection import SETTLED
 
-TIGHTNESS = 0.92  # a box's side over the body's span. Limbs get more pixels, and seldom leave it
-OFF_CENTRE = 0.07  # box sides from its centre to the root, beyond which an answer is asked for again
-OFF_SIZE = 0.25  # ... and the same for the logarithm of its size
-FEWEST_INSIDE = 7  # joints in the picture; with fewer, a person has left it
 ALIGNING_STEPS = 3
+HOPELESS = -5.0  # the logit of presence from which further steps find nobody
 COLOUR_PATCH = 64  # pixels
 
 
@@ -48,8 +47,6 @@ CLOTHES = _between(
     ("left_knee", "left_ankle", 0.35),
 )
 
-Keypoints = Float[Tensor, "*N J 4"]  # u, v, the depth from the root and the expected error, all in pixels
-
 
 @dataclass(frozen=True)
 class PoseTracker:
@@ -69,27 +66,20 @@ class PoseTracker:
     ) -> Detections:
         """One look at each box, or at its mirror image, or with its contrast `enhanced`."""
         regions = cut_regions(frames, boxes.tolist(), 1, self.network.architecture.crop_size, direct=True)
-        flips = torch.tensor(mirrored or [False] * len(frames))
-        pixels = _stretched(regions.pixels) if enhanced else regions.pixels
-        if mirrored and any(mirrored):
-            pixels = torch.stack([crop.flip(1) if flip else crop for crop, flip in zip(pixels, mirrored, strict=True)])
-        points, errors, presence = self.network(pixels, self.device)
-        answers = torch.cat([points, errors[..., None]], dim=-1)
-        answers = torch.where(flips[:, None, None], SKELETON.mirrored(answers), answers)
-        keypoints = in_pixels(answers, regions.placement, boxes)
-        sizes = torch.tensor([frame.size for frame in frames])[:, None]
-        inside = ((keypoints[..., :2] >= 0) & (keypoints[..., :2] < sizes)).all(-1).sum(1)
-        presence = presence.where(inside >= FEWEST_INSIDE, -math.inf)
-        moved = box_for(keypoints)
-        move = (moved[:, :2] - boxes[:, :2]).abs().amax(1) / boxes[:, 2]
-        last_step = torch.maximum(move / OFF_CENTRE, (moved[:, 2] / boxes[:, 2]).log().abs() / OFF_SIZE)
-        return Detections(moved, presence, last_step, regions.pixels, keypoints)
+        crops = _stretched(regions.pixels) if enhanced else regions.pixels
+        flips = np.array(mirrored or [False] * len(frames))
+        if flips.any():
+            crops = torch.stack([crop.flip(1) if flip else crop for crop, flip in zip(crops, flips, strict=True)])
+        sizes = np.array([frame.size for frame in frames], np.float32)
+        inputs = crops, regions.placement, boxes.float(), torch.from_numpy(sizes), torch.from_numpy(flips)
+        moved, presence, step_size, keypoints = self.network.step(self.device, *inputs)
+        return Detections(moved.double(), presence, step_size, regions.pixels, keypoints)
 
     def align(self, frames: Sequence[Frame], boxes: Boxes) -> Detections:
         """Steps until each box has settled."""
         found = self.step(frames, boxes)
         for _ in range(ALIGNING_STEPS - 1):
-            if len(rows := (found.last_step >= SETTLED).nonzero()[:, 0]):
+            if len(rows := ((found.last_step >= SETTLED) & (found.presence > HOPELESS)).nonzero()[:, 0]):
                 found = found.replaced(rows, self.step([frames[row] for row in rows], found.boxes[rows]))
         return found
 
@@ -98,6 +88,8 @@ class PoseTracker:
     ) -> Detections:
         """One step from `expected`, and another where that was far off. A single answer does not set the size."""
         found = self.step(frames, expected, mirrored)
+        if min(found.presence.tolist()) > 0 and max(found.last_step.tolist()) <= 1:
+            return found
         moves = (found.boxes - expected)[:, :2].abs().amax(1)
         if len(rows := ((moves > OFF_CENTRE * expected[:, 2]) & (found.presence > 0)).nonzero()[:, 0]):
             again = torch.cat([found.boxes[rows, :2], expected[rows, 2:]], dim=1)
@@ -133,24 +125,6 @@ def _stretched(crops: UInt8[Tensor, "N S S 3"]) -> UInt8[Tensor, "N S S 3"]:
     middle = crops[:, edge:-edge, edge:-edge].flatten(1, 2).float()
     low, high = middle.quantile(torch.tensor([0.01, 0.95]), dim=1)[:, :, None, None]
     return (230 * (crops - low) / (high - low).clamp_min(50)).clamp(0, 255).byte()
-
-
-def in_pixels(answers: Float[Tensor, "N J 4"], placement: Float[Tensor, "N 4"], boxes: Boxes) -> Keypoints:
-    """From a network's answers in the sides of its crops, which `cut_regions` placed."""
-    centre, extent = placement[:, None].chunk(2, dim=-1)
-    middle, side = boxes[:, None].float().split([2, 1], dim=-1)
-    plane, depth, error = answers.split([2, 1, 1], dim=-1)
-    from_root = depth - depth[:, SKELETON.root, None]
-    return torch.cat([middle + side * (2 * plane - centre) / extent, side * from_root, side * error], dim=-1)
-
-
-def box_for(keypoints: Keypoints) -> Boxes:
-    """An unsure answer has short bones, and a box from them would shrink until limbs left it. So doubt is added."""
-    starts = keypoints[:, LONG_BONE_STARTS]
-    ends = keypoints[:, LONG_BONE_ENDS]
-    squares = (ends - starts)[..., :3].square().sum(-1) + (starts[..., 3].square() + ends[..., 3].square()) / 2
-    side = TIGHTNESS * SPAN_PER_BONES * squares.sqrt().sum(1, keepdim=True)
-    return torch.cat([keypoints[:, SKELETON.root, :2], side], dim=1).double()
 
 
 def outline(keypoints: Keypoints, frame: Frame) -> Float[Tensor, "N 4"]:

@@ -1,23 +1,26 @@
-"""`Tracks` for a ready model, whose network is slow enough that several frames must be worked on at once."""
+"""`Tracks` for a ready model, whose network is slow enough that two frames must be worked on at once."""
 
 import math
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future
 from itertools import chain, pairwise, zip_longest
 from typing import NamedTuple
 
 import torch
 
 from rstv_lightning.io.frames import Frame
-from rstv_lightning.motion.tracker import Detections
+from rstv_lightning.motion.tracker import Boxes, Detections
 from rstv_lightning.ready.skeleton import LIMBS, SKELETON
 from rstv_lightning.runtime.parallel import Workers
+from rstv_lightning.tracking.appearance import ALIKE
 from rstv_lightning.tracking.detection import SURE, Detector
 from rstv_lightning.tracking.observation import Observation
 from rstv_lightning.tracking.person import Person
 from rstv_lightning.tracking.pose_tracker import PoseTracker
-from rstv_lightning.tracking.tracks import GRACE, Tracks
+from rstv_lightning.tracking.tracks import GRACE, Tracks, last_and_expected
 
-AHEAD = 0.085  # seconds over which boxes are predicted from a person's speed, and then checked
+AHEAD = 0.14  # seconds over which a box may be predicted from a person's speed while an answer is still to come
 COASTING = 0.5  # seconds after a loss in which a person is looked for where their speed would have taken them
 SIZE_LAG = 0.5  # seconds over which the box's size is averaged
 ROOM = 2.0  # a box's side is at least this many times the way from the root to the furthest joint
@@ -29,10 +32,17 @@ class _Turn(NamedTuple):
     mirrored: bool  # every other look is at the mirror image, so that smoothing averages the two at no cost
 
 
+Round = tuple[_Turn | None, ...]  # the next frame of each video that has one
+
+
 class ReadyTracks(Tracks):
-    """The network looks at up to `rate` frames a second. The others take the last box, and have no keypoints."""
+    """The network looks at about `rate` frames a second. The others take the last box, and have no keypoints.
+
+    A look starts before the one in front of it is answered. That order is fixed, so the cores do not matter.
+    """
 
     tracker: PoseTracker
+    suspicious = 2 * ALIKE  # real people change that much as they turn
 
     def __init__(
         self, tracker: PoseTracker, detector: Detector, people: Sequence[Person], rate: float, workers: Workers
@@ -40,65 +50,75 @@ class ReadyTracks(Tracks):
         super().__init__(tracker, detector, people)
         self.rate = rate
         self.workers = workers
-        self.ahead: dict[tuple[Person, Frame], Detections] = {}
+        self.started: dict[tuple[Person, Frame], tuple[Future[Detections], int]] = {}  # a batch, and a row in it
 
     def observe(self, *videos: Iterable[Frame]) -> Iterator[Observation]:
-        for blocks in zip_longest(*map(self._blocks, videos), fillvalue=()):
-            self._look_ahead(blocks)
-            for turns in zip_longest(*blocks):
-                yield from self.step({video: turn.frame for video, turn in enumerate(turns) if turn and turn.seen})
-                for person in self.people:
-                    if (turn := turns[person.video]) and not turn.seen:
-                        yield person.observation(turn.frame)
+        waiting: deque[Round] = deque()
+        for turns in zip_longest(*map(self._turns, videos)):
+            while waiting and not self._may_start(turns, waiting):
+                yield from self._finish(waiting.popleft())
+            self._start(turns)
+            waiting.append(turns)
+        for turns in waiting:
+            yield from self._finish(turns)
 
-    def _blocks(self, frames: Iterable[Frame]) -> Iterator[list[_Turn]]:
-        """Each holds the frames that are looked at within `AHEAD` of the block before it, or else one such frame."""
-        block: list[_Turn] = []
+    def _turns(self, frames: Iterable[Frame]) -> Iterator[_Turn]:
         looks = 0
-        last_look = start = -math.inf
+        last_look = -math.inf
         for frame, following in pairwise(chain(frames, [None])):
             assert frame is not None
-            # A tenth of leeway, since timestamps are rounded and cameras are not exact.
-            seen = following is None or frame.time - last_look >= 0.9 / self.rate
-            if seen and block and frame.time - start > AHEAD:
-                yield block
-                block = []
-                start = last_look
-            block.append(_Turn(frame, seen, mirrored=looks % 2 == 1))
+            # The frame that is nearest to the time of the next look.
+            seen = following is None or (frame.time + following.time) / 2 >= last_look + 1 / self.rate
+            yield _Turn(frame, seen, mirrored=looks % 2 == 1)
             if seen:
                 looks += 1
                 last_look = frame.time
-        if block:
-            yield block
 
-    @torch.inference_mode()
-    def _look_ahead(self, blocks: Sequence[Sequence[_Turn]]) -> None:
-        rows = [(person, turn) for person in self.people if person.held for turn in blocks[person.video] if turn.seen]
+    def _looks(self, turns: Round) -> list[tuple[Person, _Turn]]:
+        return [(person, turn) for person in self.people if (turn := turns[person.video]) and turn.seen]
+
+    def _may_start(self, turns: Round, waiting: Iterable[Round]) -> bool:
+        for person, turn in self._looks(turns):
+            unanswered = sum(1 for earlier in waiting if (own := earlier[person.video]) and own.seen)
+            if unanswered > 1 or (unanswered and not (person.held and turn.frame.time - person.seen_at <= AHEAD)):
+                return False
+        return True
+
+    def _start(self, turns: Round) -> None:
+        looks = [(person, turn) for person, turn in self._looks(turns) if person.held]
         # A GPU takes them as one batch, and each core one at a time.
-        batches = [[row] for row in rows] if self.tracker.device.type == "cpu" else [rows] * bool(rows)
-        self.ahead = {}
-        for batch, found in zip(batches, list(self.workers.map(self._followed, batches)), strict=True):
-            for row, (person, turn) in enumerate(batch):
-                self.ahead[person, turn.frame] = found.at(slice(row, row + 1)) if len(batch) > 1 else found
+        batches = [[look] for look in looks] if self.tracker.device.type == "cpu" else [looks] * bool(looks)
+        for batch in batches:
+            frames = [turn.frame for _, turn in batch]
+            boxes = last_and_expected([person for person, _ in batch], frames)
+            answer = self.workers.submit(self._look, frames, *boxes, [turn.mirrored for _, turn in batch])
+            self.started |= {(person, turn.frame): (answer, row) for row, (person, turn) in enumerate(batch)}
 
     @torch.inference_mode()
-    def _followed(self, rows: list[tuple[Person, _Turn]]) -> Detections:
-        boxes = [(person.box, person.expected_box(turn.frame.time)) for person, turn in rows]
-        last, expected = torch.tensor(boxes, dtype=torch.float64).unbind(1)
-        return self.tracker.follow(
-            [turn.frame for _, turn in rows], last, expected, [turn.mirrored for _, turn in rows]
-        )
+    def _look(self, frames: list[Frame], last: Boxes, expected: Boxes, mirrored: list[bool]) -> Detections:
+        return self.tracker.follow(frames, last, expected, mirrored)
+
+    def _finish(self, turns: Round) -> Iterator[Observation]:
+        if frames := {video: turn.frame for video, turn in enumerate(turns) if turn and turn.seen}:
+            yield from self.step(frames)
+        for person in self.people:
+            if (turn := turns[person.video]) and not turn.seen:
+                yield person.observation(turn.frame)
 
     def _follow(self, people: list[Person], frames: list[Frame]) -> None:
         for person, frame in zip(people, frames, strict=True):
-            found = self.ahead.get((person, frame)) or self._followed([(person, _Turn(frame, True, False))])
-            self._update([person], [frame], found)
+            if (person, frame) in self.started:
+                answer, row = self.started.pop((person, frame))
+                self._update([person], [frame], answer.result().at(slice(row, row + 1)))
+            else:
+                super()._follow([person], [frame])
 
     def _find(self, person: Person, frame: Frame) -> Detections | None:
-        self.ahead = {key: found for key, found in self.ahead.items() if key[0] is not person}
-        if person.box is not None and frame.time - person.seen_at <= COASTING:
-            found = self._followed([(person, _Turn(frame, True, False))])
-            if found.presence > (0 if frame.time - person.seen_at <= GRACE else SURE):
+        self.started = {key: look for key, look in self.started.items() if key[0] is not person}
+        absence = frame.time - person.seen_at
+        if absence <= COASTING:
+            found = self.tracker.follow([frame], *last_and_expected([person], [frame]))
+            if found.presence > (0 if absence <= GRACE else SURE):
                 return found
         return super()._find(person, frame)
 

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from rstv_lightning.io.frames import Frame
-from rstv_lightning.motion.tracker import Detections
+from rstv_lightning.motion.tracker import Boxes, Detections
 from rstv_lightning.tracking.appearance import (
     ALIKE,
     colour_visibility,
@@ -34,6 +34,8 @@ class Tracks:
 
     With a `confirmation`, a box counts only while that takes it for a person.
     """
+
+    suspicious = ALIKE  # the difference in colours from which the picture is searched for a better match
 
     def __init__(
         self, tracker: Follower, detector: Detector, people: Sequence[Person], confirmation: Confirmation | None = None
@@ -63,9 +65,7 @@ class Tracks:
         return [person.observation(frames[person.video]) for person in people]
 
     def _follow(self, people: list[Person], frames: list[Frame]) -> None:
-        boxes = [(person.box, person.expected_box(frame.time)) for person, frame in zip(people, frames, strict=True)]
-        last, expected = map(torch.from_numpy, np.array(boxes, float).swapaxes(0, 1))
-        self._update(people, frames, self.tracker.follow(frames, last, expected))
+        self._update(people, frames, self.tracker.follow(frames, *last_and_expected(people, frames)))
 
     def _update(self, people: list[Person], frames: list[Frame], found: Detections) -> None:
         columns = found.boxes.tolist(), found.presence.tolist(), patch_colours(found.patches).tolist()
@@ -133,12 +133,21 @@ class Tracks:
         if learn:
             person.checked_at = frame.time
         unlike = float(difference(known, colours, self.tracker.trusted_share))
-        if unlike >= ALIKE and (other := self._search(person, frame, min(unlike / 2, 1.5 * ALIKE))):
+        if unlike >= self.suspicious and (other := self._search(person, frame, min(unlike / 2, 1.5 * ALIKE))):
             u, v, side = other.boxes[0].tolist()
             *centre, own_side = found.boxes[0].tolist()
             if math.dist((u, v), centre) > ELSEWHERE * own_side:
                 person.box = u, v, side
+                person.velocity = 0.0, 0.0
                 person.lose()
                 return
         if learn:  # nobody fits better, so they have turned or the light has
             person.learn(colours)
+
+
+def last_and_expected(people: Sequence[Person], frames: Sequence[Frame]) -> tuple[Boxes, Boxes]:
+    """Where each person was last seen, and where their speed puts them in their frame."""
+    boxes = np.array(
+        [(one.box, one.expected_box(frame.time)) for one, frame in zip(people, frames, strict=True)], float
+    )
+    return torch.from_numpy(boxes[:, 0]), torch.from_numpy(boxes[:, 1])

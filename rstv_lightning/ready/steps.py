@@ -1,0 +1,62 @@
+"""One use of each ready network, as a tensor function from bytes to pixels. On a CPU it is compiled whole."""
+
+import torch
+from jaxtyping import Bool, Float, UInt8
+from torch import Tensor, nn
+
+from rstv_lightning.ready.skeleton import LONG_BONE_ENDS, LONG_BONE_STARTS, SKELETON, SPAN_PER_BONES
+
+TIGHTNESS = 0.92  # a box's side over the body's span. Limbs get more pixels, and seldom leave it
+OFF_CENTRE = 0.07  # box sides from its centre to the root, beyond which an answer is asked for again
+OFF_SIZE = 0.25  # ... and the same for the logarithm of its size
+FEWEST_INSIDE = 7  # joints in the picture; with fewer, a person has left it
+NOBODY = -20.0  # the logit of presence for them
+
+Keypoints = Float[Tensor, "*N J 4"]  # u, v, the depth from the root and the expected error, all in pixels
+
+
+def detection_step(network: nn.Module, pictures: UInt8[Tensor, "N H W 3"]) -> tuple[Float[Tensor, "N 4 H/8 W/8"]]:
+    return (network(pictures.permute(0, 3, 1, 2).float() / 255),)
+
+
+def pose_step(
+    network: nn.Module,
+    crops: UInt8[Tensor, "N S S 3"],
+    placement: Float[Tensor, "N 4"],
+    boxes: Float[Tensor, "N 3"],
+    frame_sizes: Float[Tensor, "N 2"],
+    mirrored: Bool[Tensor, " N"],
+) -> tuple[Float[Tensor, "N 3"], Float[Tensor, " N"], Float[Tensor, " N"], Keypoints]:
+    """The next boxes, the logits of presence, how far off the given boxes were (1 is too far), and the keypoints.
+
+    `crops` and `placement` are the `Regions` around the boxes. Those marked in `mirrored` have been flipped.
+    """
+    points, errors, presence = network(crops.permute(0, 3, 1, 2).float() / 255)
+    answers = torch.cat([points, errors[..., None]], dim=-1)
+    answers = torch.where(mirrored[:, None, None], SKELETON.mirrored(answers), answers)
+    keypoints = _in_pixels(answers, placement, boxes)
+    inside = ((keypoints[..., :2] >= 0) & (keypoints[..., :2] < frame_sizes[:, None])).all(-1)
+    moved = _box_for(keypoints)
+    move = (moved[:, :2] - boxes[:, :2]).abs().amax(1) / boxes[:, 2]
+    growth = (moved[:, 2] / boxes[:, 2]).log().abs()
+    step_size = torch.maximum(move / OFF_CENTRE, growth / OFF_SIZE)
+    return moved, presence.where(inside.sum(1) >= FEWEST_INSIDE, NOBODY), step_size, keypoints
+
+
+def _in_pixels(
+    answers: Float[Tensor, "N J 4"], placement: Float[Tensor, "N 4"], boxes: Float[Tensor, "N 3"]
+) -> Keypoints:
+    centre, extent = placement[:, None].chunk(2, dim=-1)
+    middle, side = boxes[:, None].split([2, 1], dim=-1)
+    plane, depth, error = answers.split([2, 1, 1], dim=-1)
+    from_root = depth - depth[:, SKELETON.root, None]
+    return torch.cat([middle + side * (2 * plane - centre) / extent, side * from_root, side * error], dim=-1)
+
+
+def _box_for(keypoints: Keypoints) -> Float[Tensor, "N 3"]:
+    """An unsure answer has short bones, and a box from them would shrink until limbs left it. So doubt is added."""
+    starts = keypoints[:, LONG_BONE_STARTS]
+    ends = keypoints[:, LONG_BONE_ENDS]
+    squares = (ends - starts)[..., :3].square().sum(-1) + (starts[..., 3].square() + ends[..., 3].square()) / 2
+    side = TIGHTNESS * SPAN_PER_BONES * squares.sqrt().sum(1, keepdim=True)
+    return torch.cat([keypoints[:, SKELETON.root, :2], side], dim=1)
