@@ -2,9 +2,9 @@ defaults:
   - _self_
   - common
   - data: trained
+  - motion: null  # labels takes every box from the labels, for diagnosis; null tracks if the model can
 
 model: ready  # or ready-fast, or a run's model/ folder
 joints: null  # pairs beside those that are matched by name, such as {head_top: Head}; null leaves a joint out
 split: test
-motion: null  # labels takes every box from the labels, for diagnosis; null tracks if the model can
 device: null  # null is a GPU when there is one

@@ -228,6 +228,10 @@ class TrainConfig(Protocol):
         return self
 
 
+def _name_only(group: Any) -> Any:
+    return group.get("name") if isinstance(group, dict) else group
+
+
 class EvaluateConfig(Protocol):
     model: ModelPlace
     joints: dict[str, str | None] | None = None
@@ -236,7 +240,7 @@ class EvaluateConfig(Protocol):
         chosen_by_name(lambda name: TrainedData if name == "trained" else DATASETS[name].config),
     ]
     split: Literal["train", "val", "test"]
-    motion: Literal["cnn", "labels"] | None
+    motion: Annotated[Literal["cnn", "labels"] | None, BeforeValidator(_name_only)] = None
     device: str | None
     cache_dir: Place | None
 

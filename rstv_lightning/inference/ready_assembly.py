@@ -112,4 +112,4 @@ def _freedom(errors: Float[Tensor, "N J"]) -> Float[Tensor, "N J"]:
     """Errors are measured from the root, so it has none of its own. It is as free as the hips."""
     errors = errors.clone()
     errors[:, SKELETON.root] = errors[:, joints_named("hip")].mean(1)
-    return (errors / errors.mean(1, keepdim=True)).clamp(0.3, 4) ** 4
+    return (errors / errors.mean(1, keepdim=True)).clamp(0.3, 4) ** 3

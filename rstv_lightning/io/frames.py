@@ -6,7 +6,7 @@ from typing import NamedTuple
 import av
 import numpy as np
 from av.video.plane import VideoPlane
-from av.video.reformatter import VideoReformatter
+from av.video.reformatter import Interpolation, VideoReformatter
 from jaxtyping import UInt8
 
 from rstv_lightning.errors import MAX_FRAME_SIDE, InputError
@@ -39,7 +39,8 @@ class _Converters(threading.local):
     def to_rgb(self, purpose: int | str, frame: av.VideoFrame, width: int, height: int) -> Image:
         if purpose not in self.kept:
             self.kept[purpose] = VideoReformatter()
-        return self.kept[purpose].reformat(frame, width, height, "rgb24", interpolation="AREA", threads=1).to_ndarray()
+        method = Interpolation.AREA | (Interpolation.FULL_CHR_H_INT if purpose == "shrunk" else 0)
+        return self.kept[purpose].reformat(frame, width, height, "rgb24", interpolation=method, threads=1).to_ndarray()
 
 
 _converters = _Converters()

@@ -8,7 +8,6 @@ from torch import Tensor
 
 from rstv_lightning.features.extractor import Extractor
 from rstv_lightning.geometry.smoothing import local_polynomial
-from rstv_lightning.geometry.timeline import interpolate
 from rstv_lightning.ready.skeleton import LIMBS, SKELETON, joints_named, span_of
 from rstv_lightning.ready.steps import Keypoints
 from rstv_lightning.regressors.regressor import Regressor
@@ -20,7 +19,9 @@ FLIP_MARGIN = 0.5  # sides are exchanged if that brings the joints to this share
 SURE_WIDTH = 0.05  # of the Gaussian that smooths a sure joint; it keeps quick movement
 UNSURE_WIDTH = 0.13
 SMOOTHING_REACH = 0.3
-UNSURE = 0.05  # the expected error, in spans, at which a joint is halfway between those two
+UNSURE = 0.04  # the expected error, in spans, at which a joint is halfway between those two
+CORRECTION_WIDTH = 0.6  # in intervals between the large network's looks
+CORRECTION_REACH = 1.5
 SIZE_WIDTH = 1.0  # the body's apparent size changes only with its distance
 SIZE_BEHIND = 2.0
 
@@ -43,8 +44,8 @@ class PoseFilter(Regressor):
 
     def __init__(self, large_rate: float) -> None:
         super().__init__()
-        to_next_correction = 1.5 / large_rate if large_rate else 0.0
-        self.ahead = FLIP_REACH + SMOOTHING_REACH + to_next_correction
+        self.correction_interval = 1 / large_rate if large_rate else 0.0
+        self.ahead = FLIP_REACH + SMOOTHING_REACH + CORRECTION_REACH * self.correction_interval
         self.behind = SIZE_BEHIND + self.ahead
 
     @classmethod
@@ -54,13 +55,10 @@ class PoseFilter(Regressor):
     def forward(self, looks: Looks) -> tuple[Keypoints, Float[Tensor, " N"]]:
         """The keypoints at each look, and the body's span there in pixels."""
         keypoints = smoothed(looks.times, sides_repaired(looks.times, looks.small))
-        corrected = looks.large[:, 0, 0].isfinite()
-        if corrected.any():
-            keypoints = with_correction(
-                looks.times, keypoints, looks.times[corrected], looks.large[corrected], corrected
-            )
-        witness = looks.large if corrected.any() else looks.small
-        return keypoints, steady_span(looks.times, witness, self.ahead)
+        if looks.large.isnan().all():
+            return keypoints, steady_span(looks.times, looks.small, self.ahead)
+        keypoints = with_correction(looks.times, keypoints, looks.large, self.correction_interval)
+        return keypoints, steady_span(looks.times, looks.large, self.ahead)
 
 
 def sides_repaired(times: Float[Tensor, " N"], keypoints: Keypoints) -> Keypoints:
@@ -95,13 +93,16 @@ def smoothed(times: Float[Tensor, " N"], keypoints: Keypoints) -> Keypoints:
     return torch.cat([root + narrow.lerp(wide, 1 / (1 + (UNSURE / doubt) ** 3)), errors], dim=-1)
 
 
-def with_correction(
-    times: Float[Tensor, " N"], small: Keypoints, large_times: Float[Tensor, " K"], large: Keypoints, rows: Tensor
-) -> Keypoints:
-    """Add the large network's difference from the small one's `rows`, interpolated. Errors take on its ratio."""
-    moves = interpolate(large[..., :3] - small[rows, :, :3], large_times, times, snap=0)
-    ratios = interpolate(large[..., 3:] / small[rows, :, 3:], large_times, times, snap=0)
-    return torch.cat([small[..., :3] + moves, small[..., 3:] * ratios], dim=-1)
+def with_correction(times: Float[Tensor, " N"], small: Keypoints, large: Keypoints, interval: float) -> Keypoints:
+    """Add the large network's difference from the small one, along a line through its surer looks nearby.
+
+    It looks every `interval` seconds. Expected errors take on its ratio to the small one's.
+    """
+    differences = torch.cat([large[..., :3] - small[..., :3], (large[..., 3:] / small[..., 3:]).log()], dim=-1)
+    weights = (large[..., 3:] ** -2).nan_to_num()
+    reach = CORRECTION_REACH * interval
+    fit = local_polynomial(times, differences.nan_to_num(), weights, 1, CORRECTION_WIDTH * interval, reach, reach)
+    return torch.cat([small[..., :3] + fit[..., :3], small[..., 3:] * fit[..., 3:].exp()], dim=-1)
 
 
 def steady_span(times: Float[Tensor, " N"], keypoints: Keypoints, ahead: float) -> Float[Tensor, " N"]:

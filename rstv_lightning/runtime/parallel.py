@@ -91,7 +91,7 @@ class Backlog(Generic[Item, Result]):
 
 
 def read_ahead(items: Iterator[Item], count: int) -> Generator[Item, None, None]:
-    """The same items, made `count` at a time in a thread of their own. The first comes alone, so work starts at once."""
+    """The same items, made `count` at a time in a thread of their own. The first comes alone, for a quick start."""
     thread = ThreadPoolExecutor(1)
     try:
         coming = deque(thread.submit(list, islice(items, size)) for size in (1, count))

@@ -26,9 +26,10 @@ def test_evaluate_and_predict_give_the_same_poses(model, recordings, tmp_path):
     predicted = np.load(tmp_path / "p/walk.cam1.npz")
     from_python = model.predict(video, record["box"], calibration, "cam1")
     assert (tmp_path / "e/report.html").exists()
-    assert sorted(predicted) == ["boxes", "joint_names", "joints", "root", "time", "tracked"]
+    arrays = {"joints", "root", "boxes", "tracked", "time", "confidence", "pixels"}
+    assert set(predicted) == arrays | {"joint_names", "video", "size_source"}
     assert predicted["tracked"].all()
-    for name in ("joints", "root", "boxes", "time"):
+    for name in arrays:
         np.testing.assert_allclose(predicted[name], scored[name], atol=0.05)
         np.testing.assert_allclose(predicted[name], getattr(from_python, name), atol=0.05)
 

@@ -20,6 +20,7 @@ def test_an_installed_copy_trains_and_predicts_elsewhere(tmp_path, source):
     if source == "wheel":
         rstv("wheel", *offline, "--wheel-dir", tmp_path, clone, program=["-m", "pip"])
         [package] = tmp_path.glob("*.whl")
+        assert package.stat().st_size < 60e6
     else:
         git = ["git", "-c", "user.name=test", "-c", "user.email=test@localhost", "-c", "commit.gpgsign=false"]
         for words in (["init", "-q"], ["add", "."], ["commit", "-qm", "test"]):
@@ -35,6 +36,8 @@ def test_an_installed_copy_trains_and_predicts_elsewhere(tmp_path, source):
     there["program"] = [site / "bin/rstv"]
     rstv("train", "data.bodies=3", "data.views=1", "data.frames=12", "logger=csv", *TINY, **there)
     [trained] = work.glob("outputs/*/*/model")
+    rstv("predict", STORED / "clip.mp4", "--format", "npz", "--out", "by_ready", **there)
+    assert np.load(work / "by_ready/clip.npz")["tracked"].all()
     moved = shutil.move(trained, tmp_path / "moved")
     rstv("predict", moved, STORED / "clip.mp4", "--box", "100,40,100,180", "--format", "npz", **there)
     assert np.load(work / "predictions/clip.npz")["joints"].shape == (50, 15, 3)

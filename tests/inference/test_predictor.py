@@ -112,6 +112,7 @@ def test_the_command_needs_no_timm_and_onnx_runtime_keeps_no_telemetry(saved, tm
     program = "import sys; from rstv_lightning.cli.main import main; main()"
     program += "; print({'timm', 'onnxruntime'} & set(sys.modules))"
     words = [sys.executable, "-c", program, "predict", saved, CLIP, "--device", "cpu", "--out", tmp_path / "out"]
+    PoseEstimator.load(saved, "cpu").detector("auto")  # the first use prepares the ready networks' graphs
     printed = subprocess.check_output(words, text=True, env=inherited | {"HOME": str(home)})
     assert printed.endswith("{'onnxruntime'}\n")
     assert not list(home.iterdir())  # where it would keep its identifier and its events

@@ -76,3 +76,25 @@ def test_a_part_of_a_frame_is_that_part_of_the_whole_picture(tmp_path, turn, pix
             )
             part = frame.part(Rectangle(left, top, right, bottom), spare)
             np.testing.assert_array_equal(part, same.image[top:bottom, left:right])
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.mp4", "libx264"), ("a.mkv", "libx264"), ("a.avi", "mpeg4")])
+def test_start_and_end_give_the_frames_that_decoding_everything_would(tmp_path, name, codec):
+    path = encode(tmp_path / name, [np.full((32, 32, 3), number % 250, np.uint8) for number in range(600)], codec)
+    everything = [(frame.time, frame.image.mean()) for frame in read_frames(path)]
+    for start, end, rows in ((0.1, 0.3, slice(5, 15)), (7.5, 8, slice(375, 400)), (11.9, None, slice(595, None))):
+        assert [(frame.time, frame.image.mean()) for frame in read_frames(path, start=start, end=end)] == everything[
+            rows
+        ]
+    with pytest.raises(InputError, match="has no frame between start and end"):
+        list(read_frames(path, start=20))
+    with pytest.raises(InputError, match="start < end"):
+        list(read_frames(path, start=2, end=1))
+
+
+@pytest.mark.parametrize("turn", [0, 90])
+def test_a_part_that_is_shrunk_as_it_is_converted_lies_where_it_should(tmp_path, turn):
+    ramp = np.stack([*np.meshgrid(np.arange(240), np.arange(200)), np.zeros((200, 240))], -1).astype(np.uint8)
+    [frame] = read_frames(encode(tmp_path / "a.mp4", [np.rot90(ramp, -turn // 90)], turn=turn))
+    found = frame.shrunk_part(Rectangle(20, 40, 220, 140), (20, 10))
+    np.testing.assert_allclose(found[..., :2], ramp[40:140, 20:220, :2].reshape(10, 10, 20, 10, 2).mean((1, 3)), atol=7)

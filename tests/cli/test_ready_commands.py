@@ -1,0 +1,73 @@
+import shutil
+
+import numpy as np
+import pytest
+from support import STORED, edit, encode, figures, rstv
+
+from rstv_lightning import PoseEstimator
+from rstv_lightning.io.video import read_frames
+
+CLIP = STORED / "clip.mp4"
+
+
+def test_predict_needs_only_videos_and_says_what_it_assumed(tmp_path):
+    pictures = [frame.image for frame in read_frames(CLIP)]
+    encode(tmp_path / "empty.mp4", [np.tile(pictures[0][:, :40], (1, 8, 1))] * 10)
+    done = rstv("predict", "empty.mp4", CLIP, "--format", "npz,csv,trc,bvh,mp4", cwd=tmp_path, fails=True)
+    assert "nobody was found in empty.mp4" in done.stderr
+    assert "--box" in done.stderr
+    assert "a phone's lens" in done.stdout
+    assert {path.name for path in (tmp_path / "predictions").iterdir()} == {
+        f"clip.{kind}" for kind in ("npz", "csv", "trc", "bvh", "mp4")
+    }
+    saved = np.load(tmp_path / "predictions/clip.npz")
+    assert (saved["video"], saved["size_source"], saved["pixels"].shape) == ("clip.mp4", "mean body", (50, 28, 2))
+    np.testing.assert_array_equal(saved["joints"], PoseEstimator.load("ready", "cpu").predict(CLIP).joints)
+
+
+def test_start_and_end_keep_the_videos_clock(tmp_path):
+    rstv("predict", "ready-fast", CLIP, "--start", "0.2", "--end", "0.5", "--out", tmp_path)
+    np.testing.assert_allclose(np.load(tmp_path / "clip.npz")["time"], np.arange(10, 25) / 50)
+    assert len(list(read_frames(tmp_path / "clip.mp4"))) == 15
+
+
+def test_a_models_folder_named_ready_is_still_that_model(tmp_path):
+    shutil.copytree(STORED / "model", tmp_path / "ready")
+    rstv("predict", "ready", CLIP, "--format", "npz", cwd=tmp_path)
+    assert np.load(tmp_path / "predictions/clip.npz")["joints"].shape == (50, 15, 3)
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["predict", "ready"], "name a video after it"),
+        (["predict", "redy", CLIP], "or ready or ready-fast"),
+        (["predict", "ready-fast", CLIP, "--start", "5"], "its last is at 0.98 s"),
+        (["train", "init=ready"], "cannot be fine-tuned"),
+        (["evaluate", "model=ready"], "add data=synthetic"),
+    ],
+)
+def test_mistakes_are_named(tmp_path, words, message):
+    assert message in rstv(*words, cwd=tmp_path, fails=True).stderr
+
+
+def test_evaluate_scores_the_shared_joints_under_other_spellings(folder, tmp_path):
+    data = ["data=folder", f"data.root={folder}", "data.actions=[walk]"]
+    rstv("evaluate", "model=ready-fast", *data, f"hydra.run.dir={tmp_path}/plain")
+    plain = figures(tmp_path / "plain")
+    assert plain["mpjpe"] < 0.6 * plain["mean_pose_mpjpe"]
+    assert len(plain["per_joint"]) == 15
+
+    for old, new in (("left_knee", "LKnee"), ("head:", "skull:")):
+        edit(folder / "dataset.yaml", old, new)
+    edit(folder / "dataset.yaml", "skeleton:\n", "skeleton:\n  midpoints: {LKnee: left_knee, skull: head}\n")
+    done = rstv("evaluate", "model=ready-fast", *data, "joints={head: skull}", f"hydra.run.dir={tmp_path}/other")
+    assert "left_knee = LKnee" in done.stdout
+    assert "head = skull" in done.stdout
+    other = figures(tmp_path / "other")
+    assert other["mpjpe"] == plain["mpjpe"]
+    assert other["per_joint"]["LKnee"] == plain["per_joint"]["left_knee"]
+
+    rstv("evaluate", "model=ready-fast", *data, "motion=labels", f"hydra.run.dir={tmp_path}/labels")
+    assert "skull" not in figures(tmp_path / "labels")["per_joint"]
+    assert figures(tmp_path / "labels")["per_joint"]["LKnee"] == pytest.approx(other["per_joint"]["LKnee"], rel=0.5)
