@@ -7,20 +7,23 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from statistics import median
 
 import torch
 
+TRIES = 3
 
-def seconds(work: Callable[[], object], repeats: int = 3) -> float:
-    """The best of a few tries, or of fewer if they take long."""
+
+def seconds(work: Callable[[], object], repeats: int = TRIES) -> float:
+    """The median of a few tries."""
     spans: list[float] = []
-    while len(spans) < repeats and sum(spans) < 2.5:
+    for _ in range(repeats):
         start = time.perf_counter()
         work()
         if torch.cuda.is_available():
             torch.cuda.synchronize()
         spans.append(time.perf_counter() - start)
-    return min(spans)
+    return median(spans)
 
 
 def command(*words: object) -> tuple[float, float, float]:

@@ -1,4 +1,7 @@
-"""Time prediction through each interface, beside MediaPipe and beside decoding alone; then each stage and each fit."""
+"""Time prediction through each interface, beside MediaPipe and beside decoding alone; then each stage and each fit.
+
+The ready models are always timed. Both sides count decoding and not start-up, and give the median of three tries.
+"""
 
 import argparse
 from collections import deque
@@ -6,18 +9,20 @@ from contextlib import nullcontext
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
 import av
 import torch
 from av.video.reformatter import VideoReformatter
-from measuring import command, one_core, seconds
+from measuring import TRIES, command, one_core, seconds
 from peer import run_mediapipe
 from speed_of_stages import prediction_stages, training_stages
 
 from rstv_lightning import PoseEstimator
 from rstv_lightning.io.video import frame_rate, read_frames, write_video
 from rstv_lightning.reports.tables import Rows, aligned
+from rstv_lightning.spec import READY_MODELS
 
 
 def played_for(video: Path, frames: int, target: Path) -> Path:
@@ -52,7 +57,8 @@ def rates(video: Path, models: dict[str, PoseEstimator], peer: Path | None) -> d
     work = {"Decoding alone": partial(decode, video, False), "Decoding to RGB": partial(decode, video, True)}
     found = {name: count / seconds(step) for name, step in work.items()}
     if peer:
-        found["MediaPipe"] = run_mediapipe({str(peer / "timed.npy"): (str(video), 1)}, peer)
+        wanted = {str(peer / "timed.npy"): (str(video), 1)}
+        found["MediaPipe"] = median(run_mediapipe(wanted, peer) for _ in range(TRIES))
     for name, model in models.items():
         found[f"{name}: predict"] = count / seconds(partial(model.predict, video))
         if count < 500:
@@ -86,14 +92,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("small", type=Path, help="a video of a few seconds, of ordinary size")
     parser.add_argument("large", type=Path, help="one at 1080p")
-    parser.add_argument("models", nargs="+", metavar="NAME=MODEL[,MODEL]", help="a second is for the large video")
+    parser.add_argument("models", nargs="*", metavar="NAME=MODEL[,MODEL]", help="trained ones; a second is for LARGE")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--peer", type=Path, default=Path("outputs/mediapipe"), help="for MediaPipe's environment")
     arguments = parser.parse_args()
-    given = {name: paths.split(",") for name, _, paths in (word.partition("=") for word in arguments.models)}
+    trained = {name: paths.split(",") for name, _, paths in (word.partition("=") for word in arguments.models)}
+    given = {name: [name] for name in READY_MODELS} | trained
     folders = {name: Path(paths[0]) for name, paths in given.items()}
     models = {name: PoseEstimator.load(folder, arguments.device) for name, folder in folders.items()}
-    for_large = {name: PoseEstimator.load(paths[-1], arguments.device) for name, paths in given.items()}
+    for_large = models | {name: PoseEstimator.load(own[1], arguments.device) for name, own in given.items() if own[1:]}
     times = torch.tensor([frame.time for frame in read_frames(arguments.small)])
     with TemporaryDirectory() as scratch:
         clips = {
@@ -112,8 +119,9 @@ def main() -> None:
         rows = [[name, *(column.get(name) for column in columns.values())] for name in columns["small"]]
         print(aligned([["Frames a second", *columns], *rows]), end="\n\n", flush=True)
         print(aligned(whole_commands(clips, folders, arguments.device)), end="\n\n", flush=True)
-        print(aligned(prediction_stages(arguments.small, models)), end="\n\n", flush=True)
-        print(aligned(training_stages(Path(scratch), arguments.device)))
+        if trained:
+            print(aligned(prediction_stages(arguments.small, {name: models[name] for name in trained})), end="\n\n")
+            print(aligned(training_stages(Path(scratch), arguments.device)))
 
 
 if __name__ == "__main__":

@@ -6,5 +6,5 @@ defaults:
 
 model: ready  # or ready-fast, or a run's model/ folder
 joints: null  # pairs beside those that are matched by name, such as {head_top: Head}; null leaves a joint out
-split: test
+split: test   # or train, val or all
 device: null  # null is a GPU when there is one

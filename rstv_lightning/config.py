@@ -239,7 +239,7 @@ class EvaluateConfig(Protocol):
         SerializeAsAny[Filters],
         chosen_by_name(lambda name: TrainedData if name == "trained" else DATASETS[name].config),
     ]
-    split: Literal["train", "val", "test"]
+    split: Literal["train", "val", "test", "all"]
     motion: Annotated[Literal["cnn", "labels"] | None, BeforeValidator(_name_only)] = None
     device: str | None
     cache_dir: Place | None

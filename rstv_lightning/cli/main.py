@@ -30,9 +30,10 @@ def _formats(text: str) -> list[str]:
 
 
 def _add_predict(commands: Any) -> None:
-    add = commands.add_parser("predict", help="write the poses in videos").add_argument
-    add("model", type=Path, nargs="?", help=f"{MODELS}; default: ready")
-    add("videos", type=Path, nargs="+", metavar="video", help="a video file, a picture, or a folder of numbered ones")
+    usage = "rstv predict [MODEL] VIDEO... [option ...]"
+    add = commands.add_parser("predict", usage=usage, help="write the poses in videos").add_argument
+    inputs = f"MODEL is {MODELS}; default: ready. A VIDEO is a file, a picture, or a folder of numbered pictures"
+    add("inputs", type=Path, nargs="+", metavar="[MODEL] VIDEO", help=inputs)
     add("--start", type=float, metavar="S", help="seconds into each video; default: its first frame")
     add("--end", type=float, metavar="S", help="the same; default: its last")
     add("--out", type=Path, default=Path("predictions"), metavar="DIR", help="default: %(default)s")
@@ -104,6 +105,11 @@ def main() -> None:
         if option in words[:-1]:
             at = words.index(option)
             words[at : at + 2] = [f"{option}={words[at + 1]}"]
-    arguments = _parser().parse_args(words)
+    parser = _parser()
+    arguments, others = parser.parse_known_args(words)
+    if arguments.command == "predict" and not any(word.startswith("-") for word in others):
+        arguments.inputs += map(Path, others)  # videos that follow an option
+    elif others:
+        parser.error(f"unrecognized arguments: {' '.join(others)}")
     with short_errors():
         imported(f"{__package__}.{arguments.command}").main(arguments)

@@ -13,6 +13,7 @@ from rstv_lightning.inference.assembly import size_for
 from rstv_lightning.inference.estimator import PoseEstimator
 from rstv_lightning.io.calibration import read_camera
 from rstv_lightning.io.files import refuse_inside_dataset
+from rstv_lightning.io.frame_folders import holds_pictures
 from rstv_lightning.io.model_folder import is_model_folder, names_ready_model
 from rstv_lightning.io.predictions import Prediction
 from rstv_lightning.io.units import axis_vector
@@ -20,10 +21,12 @@ from rstv_lightning.io.video import read_frames
 from rstv_lightning.reports.overlay import write_overlay
 from rstv_lightning.spec import READY_MODELS
 
+MODEL_SUFFIXES = (".json", ".safetensors", ".ckpt", ".onnx")
+
 
 def main(arguments: Namespace) -> None:
     refuse_inside_dataset(arguments.out, "--out")
-    name, videos = _model_and_videos(arguments.model, arguments.videos)
+    name, videos = _model_and_videos(arguments.inputs)
     model = PoseEstimator.load(name, arguments.device, lean=True)
     # What is wrong for every video is said once.
     size_for(model.spec, arguments.height)
@@ -52,14 +55,19 @@ def main(arguments: Namespace) -> None:
         raise SystemExit(2)
 
 
-def _model_and_videos(first: Path | None, others: list[Path]) -> tuple[Path, list[Path]]:
-    """The first of several arguments is the model, unless it is a file, or a folder that holds none."""
-    if first is None:
-        if names_ready_model(others[0]) or is_model_folder(others[0]):
-            raise InputError(f"{others[0]} is a model; name a video after it")
-    elif names_ready_model(first) or is_model_folder(first) or not (first.exists() or first.suffix):
+def _model_and_videos(inputs: list[Path]) -> tuple[Path, list[Path]]:
+    """What may be a mistyped model is never taken for a video, or the others would get the wrong model's poses."""
+    first, *others = inputs
+    if names_ready_model(first) or is_model_folder(first):
+        if not others:
+            raise InputError(f"{first} is a model; name a video after it")
         return first, others
-    return Path(READY_MODELS[0]), [first, *others] if first else others
+    is_video = holds_pictures(first) if first.is_dir() else first.exists() and first.suffix not in MODEL_SUFFIXES
+    if others and not is_video:
+        raise InputError(
+            f"{first} is neither a video nor a model, which is a run's model/ folder or ready or ready-fast"
+        )
+    return Path(READY_MODELS[0]), inputs
 
 
 def _stems(videos: list[Path]) -> dict[Path, str]:

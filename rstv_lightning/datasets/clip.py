@@ -67,7 +67,7 @@ class Dataset:
     own_names: dict[str, str] | None = None  # under a model's skeleton: the data's name for each joint that it has
 
     def split(self, name: str) -> list[Clip]:
-        return [clip for clip in self.clips if clip.split == name]
+        return [clip for clip in self.clips if name in (clip.split, "all")]
 
     def with_skeleton(self, skeleton: Skeleton) -> "Dataset":
         """Exactly that skeleton's joints, in its order."""

@@ -22,11 +22,7 @@ def evaluate(config: EvaluateConfig, out: Path) -> None:
     data = config.data if isinstance(config.data, Data) else _training_data(config)
     original = load_dataset(data, Cache(config.cache_dir))
     dataset = original
-    if (
-        config.joints
-        or original.skeleton.joints != model.skeleton.joints
-        or original.skeleton.names != model.skeleton.names
-    ):
+    if config.joints or list(original.skeleton.joints.items()) != model.spec.joints:
         dataset = on_skeleton(original, model.skeleton, config.joints)
         print(matches_text(dataset, original.skeleton))
     if not dataset.split(config.split):

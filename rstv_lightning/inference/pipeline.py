@@ -8,6 +8,7 @@ import math
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -19,6 +20,7 @@ from rstv_lightning.features.windows import SlidingChunks, window_extent
 from rstv_lightning.geometry.timeline import SNAP, interpolate
 from rstv_lightning.inference.predictor import Predictor
 from rstv_lightning.inference.records import Described, Posed, TrackedFrame, Who
+from rstv_lightning.inference.tracklets import by_tracklet
 from rstv_lightning.motion.crops import Regions
 from rstv_lightning.motion.rectify import Rectifier
 from rstv_lightning.runtime.parallel import IN_THIS_THREAD, Backlog, Workers
@@ -42,19 +44,7 @@ class Pipeline:
 
     def describe(self, observations: Iterable[Observation]) -> Iterator[Described]:
         """Crop and describe each frame once. None of this depends on the window."""
-        tracklets: dict[Who, _Describing] = {}
-        for observation in observations:
-            who = observation.video, observation.person
-            if observation.box is not None:
-                if who not in tracklets:
-                    tracklets[who] = _Describing(self, who)
-                yield from tracklets[who].add(observation)
-                continue
-            if who in tracklets:
-                yield tracklets.pop(who).finish()
-            yield Described(*who, frames=[TrackedFrame(observation.frame.time, None)], features=[], last=True)
-        for tracklet in tracklets.values():
-            yield tracklet.finish()
+        return by_tracklet(observations, partial(_Describing, self), Described.nobody)
 
     def regress(self, records: Iterable[Described]) -> Iterator[Posed]:
         """Each frame's pose, as soon as its window is whole."""
@@ -99,9 +89,9 @@ class _Describing:
         if features := self.backlog.add(self.chunks.add(regions)):
             yield self._record(features, last=False)
 
-    def finish(self) -> Described:
+    def finish(self) -> Iterator[Described]:
         chunks = self.chunks.add(self.rectifier.finish()) + self.chunks.finish()
-        return self._record(self.backlog.add(chunks) + self.backlog.finish(), last=True)
+        yield self._record(self.backlog.add(chunks) + self.backlog.finish(), last=True)
 
     def _record(self, chunks: list[Tensor], last: bool) -> Described:
         record = Described(*self.who, self.frames, [row for chunk in chunks for row in chunk.unbind()], last)

@@ -1,9 +1,10 @@
 """From a ready model's keypoints to a body in millimetres, with constant bones, that stands on the floor."""
 
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import torch
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 from torch import Tensor
 from torch.nn.functional import normalize
 
@@ -16,18 +17,35 @@ from rstv_lightning.inference.records import Posed
 from rstv_lightning.io.predictions import Prediction
 from rstv_lightning.ready.skeleton import BONE_LENGTHS, SKELETON, SPAN, joints_named
 from rstv_lightning.spec import ModelSpec
-from rstv_lightning.tracking.confirmation import visibility
+from rstv_lightning.tracking.pose_tracker import visibility
 
+PART = 256  # frames that are worked on at once
 SURE_BONE = 100.0  # mm: the sum of its ends' expected errors, at which a frame counts once towards a bone's length
 PRIOR_FRAMES = 2.0  # what the mean body's lengths count for
 SURE_FEET = 0.15  # the confidence from which feet tell where the floor is
 BALANCE = 0.5  # the share of a standing body's lean towards or from the camera that is taken to be error
+UPRIGHT = (0.85, 0.95)  # cosines of the lean, between which that begins to hold and holds in full
+SUPPORT_DEPTH = 80.0  # mm above the lowest heel or toe, at which another bears a third as much weight
 FEET = joints_named("heel", "big_toe")
 MASS = {"pelvis": 0.2, "spine": 0.15, "neck": 0.15, "head": 0.08} | {
     f"{side}_{joint}": share
     for side in ("left", "right")
     for joint, share in {"hip": 0.05, "knee": 0.09, "ankle": 0.03, "elbow": 0.025, "wrist": 0.015}.items()
 }
+
+
+class _Body(NamedTuple):
+    """Some frames of a person, in mm at the mean body's size."""
+
+    record: Posed
+    tracked: Bool[Tensor, " N"]
+    root: Float[Tensor, "N 3"]
+    joints: Float[Tensor, "N J 3"]  # from the root
+    errors: Float[Tensor, "N J"]  # to expect
+
+    @property
+    def confidence(self) -> Float[Tensor, "N J"]:
+        return confidence_of(self.errors, SPAN) * visibility(self.errors / SPAN)
 
 
 class ReadyAssembly(Assembly):
@@ -44,21 +62,31 @@ class ReadyAssembly(Assembly):
 
     @torch.inference_mode()
     def whole(self, records: Iterable[Posed]) -> Prediction:
-        record = Posed.joined(records)
-        rows = record.boxes[:, 0].isfinite().nonzero()[:, 0]
+        joined = Posed.joined(records)
+        bodies = [self._lifted(joined.at(slice(row, row + PART))) for row in range(0, len(joined.times), PART)]
+        for body in bodies:
+            self._measure_bones(body.joints[body.tracked], body.errors[body.tracked])
+        for body in bodies:
+            body.joints[body.tracked] = self._rigid(body)
+        self._measure_size(bodies)
+        return Prediction.joined(
+            self.prediction(body.record, self.size * body.root, self.size * body.joints, body.confidence)
+            for body in bodies
+        )
+
+    def _lifted(self, record: Posed) -> _Body:
+        tracked = record.boxes[:, 0].isfinite()
         root = torch.full_like(record.boxes, torch.nan)
         joints = torch.full_like(record.poses[..., :3], torch.nan)
-        errors = record.poses[..., 3] * SPAN / record.boxes[:, 2:]
-        confidence = confidence_of(errors, SPAN) * visibility(errors / SPAN)
-        parts = rows.split(256) if len(rows) else ()
-        for part in parts:
-            root[part], joints[part] = lifted(record.poses[part], record.boxes[part], self.camera)
-            self._measure_bones(joints[part], errors[part])
-        for part in parts:
-            poses = joints[part] if self.up is None else balanced(joints[part], root[part], self.up)
-            joints[part] = with_bone_lengths(poses, self._bone_lengths(), _freedom(errors[part]), SKELETON)
-        self._measure_size(root[rows, None] + joints[rows], confidence[rows])
-        return self.prediction(record, self.size * root, self.size * joints, confidence)
+        if tracked.any():
+            root[tracked], joints[tracked] = lifted(record.poses[tracked], record.boxes[tracked], self.camera)
+        return _Body(record, tracked, root, joints, errors=record.poses[..., 3] * SPAN / record.boxes[:, 2:])
+
+    def _rigid(self, body: _Body) -> Float[Tensor, "tracked J 3"]:
+        joints = body.joints[body.tracked]
+        if self.up is not None:
+            joints = balanced(joints, body.root[body.tracked], self.up)
+        return with_bone_lengths(joints, self._bone_lengths(), _freedom(body.errors[body.tracked]), SKELETON)
 
     def _measure_bones(self, joints: Float[Tensor, "N J 3"], errors: Float[Tensor, "N J"]) -> None:
         parents, children = map(list, zip(*SKELETON.bones, strict=True))
@@ -72,12 +100,16 @@ class ReadyAssembly(Assembly):
         opposite = [children.index(SKELETON.opposite[child]) for child in children]
         return (self.length_sums + self.length_sums[opposite]) / (self.evidence + self.evidence[opposite])
 
-    def _measure_size(self, points: Float[Tensor, "N J 3"], confidence: Float[Tensor, "N J"]) -> None:
-        if self.floor:
-            seen = self.camera.shows(self.camera.project(points[:, FEET])).all(1)
-            standing = points[seen & (confidence[:, FEET].amax(1) > SURE_FEET)]
-            if len(standing):
-                self.size = float(self.floor(standing[:: 1 + len(standing) // MEMORY])[-1])
+    def _measure_size(self, bodies: list[_Body]) -> None:
+        """From frames that show the feet, spread evenly."""
+        if self.floor is None:
+            return
+        stride = 1 + sum(int(body.tracked.sum()) for body in bodies) // MEMORY
+        for body in bodies:
+            points = (body.root[:, None] + body.joints)[body.tracked][::stride]
+            sure = body.confidence[body.tracked][::stride, FEET].amax(1) > SURE_FEET
+            if len(points) and (shown := sure & self.camera.shows(self.camera.project(points[:, FEET])).all(1)).any():
+                self.size = float(self.floor(points[shown])[-1])
 
 
 def lifted(
@@ -101,9 +133,9 @@ def balanced(joints: Float[Tensor, "N J 3"], root: Float[Tensor, "N 3"], up: Flo
     away = normalize(ray - (ray @ up)[:, None] * up, dim=-1)
     masses = torch.tensor([MASS.get(name, 0.0) for name in SKELETON.names])
     feet = joints[:, FEET]
-    support = ((-(feet @ up) / 80).softmax(1)[..., None] * feet).sum(1)  # mostly the lowest of them
+    support = ((-(feet @ up) / SUPPORT_DEPTH).softmax(1)[..., None] * feet).sum(1)  # mostly the lowest of them
     rise = normalize(masses @ joints - support, dim=-1)
-    upright = ((rise @ up - 0.85) / 0.1).clamp(0, 1)
+    upright = ((rise @ up - UPRIGHT[0]) / (UPRIGHT[1] - UPRIGHT[0])).clamp(0, 1)
     shear = -BALANCE * upright * (rise * away).sum(-1)
     return joints + (shear[:, None] * (joints @ up))[..., None] * ray[:, None]
 

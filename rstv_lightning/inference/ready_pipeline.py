@@ -4,12 +4,14 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import torch
 
 from rstv_lightning.geometry.timeline import interpolate
 from rstv_lightning.inference.records import Posed, Who
+from rstv_lightning.inference.tracklets import by_tracklet
 from rstv_lightning.ready.skeleton import SKELETON
 from rstv_lightning.ready.steps import Keypoints
 from rstv_lightning.regressors.filter import Looks, PoseFilter
@@ -32,19 +34,10 @@ class ReadyPipeline:
     workers: Workers
 
     def poses(self, observations: Iterable[Observation]) -> Iterator[Posed]:
-        tracklets: dict[Who, _Tracklet] = {}
-        for observation in observations:
-            who = observation.video, observation.person
-            if observation.box is not None:
-                if who not in tracklets:
-                    tracklets[who] = _Tracklet(self, who)
-                yield from tracklets[who].add(observation)
-                continue
-            if who in tracklets:
-                yield from tracklets.pop(who).finish()
-            yield Posed.nobody(who, [observation.frame.time], *NOT_SEEN.shape)
-        for tracklet in tracklets.values():
-            yield from tracklet.finish()
+        def nobody(who: Who, time: float) -> Posed:
+            return Posed.nobody(who, [time], *NOT_SEEN.shape)
+
+        return by_tracklet(observations, partial(_Tracklet, self), nobody)
 
 
 class _Look(NamedTuple):

@@ -32,6 +32,10 @@ class Described(NamedTuple):
     features: list[Tensor]
     last: bool  # whether the tracklet ends here
 
+    @classmethod
+    def nobody(cls, who: Who, time: float) -> "Described":
+        return cls(*who, frames=[TrackedFrame(time, None)], features=[], last=True)
+
 
 class Posed(NamedTuple):
     """Consecutive frames of a video. Boxes and poses are NaN where the person was not found."""
@@ -48,6 +52,9 @@ class Posed(NamedTuple):
         boxes = torch.full((len(times), 3), torch.nan)
         poses = torch.full((len(times), joints, values), torch.nan)
         return cls(*who, torch.tensor(times, dtype=torch.float64), boxes, poses)
+
+    def at(self, rows: slice) -> "Posed":
+        return Posed(self.video, self.person, self.times[rows], self.boxes[rows], self.poses[rows])
 
     @classmethod
     def joined(cls, records: Iterable["Posed"]) -> "Posed":

@@ -17,10 +17,18 @@ SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".ppm", "
 
 def pictures_in(folder: Path) -> list[Path]:
     """In the order of the numbers in their names, so that 2 comes before 10. Hidden and other files are left out."""
-    paths = [path for path in folder.iterdir() if path.suffix.lower() in SUFFIXES and not path.name.startswith(".")]
+    paths = list(filter(_is_frame, folder.iterdir()))
     if not paths:
         raise InputError(f"the folder {folder} holds no pictures ({', '.join(sorted(SUFFIXES))}); name a video file")
     return natsorted(paths, key=lambda path: path.stem.lower())
+
+
+def holds_pictures(folder: Path) -> bool:
+    return any(map(_is_frame, folder.iterdir()))
+
+
+def _is_frame(path: Path) -> bool:
+    return path.suffix.lower() in SUFFIXES and not path.name.startswith(".")
 
 
 def is_picture(path: Path) -> bool:

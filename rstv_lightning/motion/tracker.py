@@ -150,6 +150,10 @@ class Tracker(nn.Module):
         best = found.presence.view(-1, len(sizes)).argmax(1)
         return found.at(best + len(sizes) * torch.arange(len(best)))
 
+    def prominence(self, frame: Frame, found: Detections) -> Float[Tensor, " N"]:
+        """Greatest for the person who is followed when none is chosen."""
+        return found.boxes[:, 2] * found.presence
+
     def look(self, frame: Frame, found: Detections) -> tuple[UInt8[Tensor, "N S S 3"], Float[Tensor, "N J 2"]]:
         """A patch around each person, and their joints from its centre in its sides."""
         patches = self.cut("fine", [frame] * len(found.boxes), found.boxes).pixels

@@ -10,10 +10,10 @@ from rstv_lightning.tracking.appearance import Colours, difference, joint_colour
 from rstv_lightning.tracking.detection import Follower, is_plausible
 
 
-def most_prominent(rounds: Iterable[Detections], frame: Frame) -> Detections | None:
+def most_prominent(rounds: Iterable[Detections], frame: Frame, tracker: Follower) -> Detections | None:
     """The largest and surest, in the first round of a search that finds anyone."""
     for found in _plausible(rounds, frame):
-        return found.at((found.boxes[:, 2] * found.presence).argmax()[None])
+        return found.at(tracker.prominence(frame, found).argmax()[None])
     return None
 
 

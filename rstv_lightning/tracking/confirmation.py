@@ -17,21 +17,15 @@ from rstv_lightning.ready.steps import TIGHTNESS
 from rstv_lightning.ready.stored import shipped
 from rstv_lightning.tracking.detection import Follower, Scan
 from rstv_lightning.tracking.people import PeopleDetector
-from rstv_lightning.tracking.pose_tracker import PoseTracker, outline
+from rstv_lightning.tracking.pose_tracker import PoseTracker, outline, visibility
 
 NOBODY = -2.0  # the logit of presence below which a box is not on a person
-HIDDEN = (0.075, 0.2)  # expected errors in spans, from which a joint begins to count as hidden, and is so for certain
 HUMAN_HEIGHTS = (1100.0, 2300.0)  # mm
 
 
 class Verdict(NamedTuple):
     is_person: bool
     visibility: Float[Tensor, " J"]  # of the model's own joints
-
-
-def visibility(errors: Float[Tensor, "*N"]) -> Float[Tensor, "*N"]:
-    """From 1 to 0.05, for a pose network's expected errors in spans. They are several times larger where it guesses."""
-    return 1 - 0.95 * ((errors - HIDDEN[0]) / (HIDDEN[1] - HIDDEN[0])).clamp(0, 1).sqrt()
 
 
 def looks_human(skeleton: Skeleton, mean_pose: Float[Tensor, "J 3"], height: float | None) -> bool:

@@ -15,10 +15,11 @@ from rstv_lightning.ready.networks import DetectorNetwork
 from rstv_lightning.ready.steps import TIGHTNESS
 from rstv_lightning.ready.stored import StoredNetwork
 from rstv_lightning.tracking.detection import SAME_PLACE, SURE, Follower
-from rstv_lightning.tracking.pose_tracker import PoseTracker
+from rstv_lightning.tracking.pose_tracker import PoseTracker, shown_share
 
 PASSES = (320, 640)  # pixels along the picture's longer side. The second finds people who are too small for the first
 LEAST_SCORE = 0.25
+LEAST_SHOWN = 0.35  # of their joints. On things that only resemble a part of a person, most are guesses
 CANDIDATES = 8  # in each pass
 
 
@@ -36,7 +37,7 @@ class PeopleDetector:
         for longer_side in PASSES:
             if len(boxes := self.candidates(frame, longer_side)):
                 found = self.poses.align([frame] * len(boxes), boxes)
-                found = found.at(found.presence > SURE)
+                found = found.at((found.presence > SURE) & (shown_share(found.landmarks, frame) > LEAST_SHOWN))
                 if len(found.boxes):
                     yield found.at(nms(as_corners(found.boxes), found.presence.double(), SAME_PLACE))
 

@@ -14,13 +14,14 @@ from rstv_lightning.geometry.boxes import from_rectangles
 from rstv_lightning.io.frames import Frame
 from rstv_lightning.motion.crops import cut_regions
 from rstv_lightning.motion.tracker import START_SIZES, Boxes, Detections
-from rstv_lightning.ready.skeleton import SKELETON
+from rstv_lightning.ready.skeleton import SKELETON, span_of
 from rstv_lightning.ready.steps import OFF_CENTRE, Keypoints
 from rstv_lightning.ready.stored import StoredNetwork
 from rstv_lightning.tracking.detection import SETTLED
 
 ALIGNING_STEPS = 3
 HOPELESS = -5.0  # the logit of presence from which further steps find nobody
+HIDDEN = (0.075, 0.2)  # expected errors in spans, from which a joint begins to count as hidden, and is so for certain
 COLOUR_PATCH = 64  # pixels
 
 
@@ -111,6 +112,10 @@ class PoseTracker:
         best = (fit * found.presence.sigmoid()).view(-1, len(sizes)).argmax(1)
         return found.at(best + len(sizes) * torch.arange(len(best)))
 
+    def prominence(self, frame: Frame, found: Detections) -> Float[Tensor, " N"]:
+        """Someone who is seen whole comes before a larger shape at the picture's edge."""
+        return span_of(found.landmarks[..., :3]) * shown_share(found.landmarks, frame) ** 2
+
     def look(self, frame: Frame, found: Detections) -> tuple[UInt8[Tensor, "N S S 3"], Float[Tensor, "N J 2"]]:
         """A patch around each person, and places on their clothes from its centre in its sides."""
         boxes = found.boxes * found.boxes.new_tensor([1, 1, 1.2])
@@ -125,6 +130,17 @@ def _stretched(crops: UInt8[Tensor, "N S S 3"]) -> UInt8[Tensor, "N S S 3"]:
     middle = crops[:, edge:-edge, edge:-edge].flatten(1, 2).float()
     low, high = middle.quantile(torch.tensor([0.01, 0.95]), dim=1)[:, :, None, None]
     return (230 * (crops - low) / (high - low).clamp_min(50)).clamp(0, 255).byte()
+
+
+def visibility(errors: Float[Tensor, "*N"]) -> Float[Tensor, "*N"]:
+    """From 1 to 0.05, for a pose network's expected errors in spans. They are several times larger where it guesses."""
+    return 1 - 0.95 * ((errors - HIDDEN[0]) / (HIDDEN[1] - HIDDEN[0])).clamp(0, 1).sqrt()
+
+
+def shown_share(keypoints: Keypoints, frame: Frame) -> Float[Tensor, " N"]:
+    """The share of each person's joints that are inside the picture and not guessed."""
+    inside = ((keypoints[..., :2] >= 0) & (keypoints[..., :2] < torch.tensor(frame.size))).all(-1)
+    return (inside * visibility(keypoints[..., 3] / span_of(keypoints[..., :3])[:, None])).mean(1)
 
 
 def outline(keypoints: Keypoints, frame: Frame) -> Float[Tensor, "N 4"]:

@@ -115,7 +115,7 @@ class Tracks:
     def _search(self, person: Person, frame: Frame, within: float) -> Detections | None:
         rounds = self.detector(self.tracker, frame)
         if person.colours is None:
-            return most_prominent(rounds, frame)
+            return most_prominent(rounds, frame, self.tracker)
         return most_alike(rounds, frame, self.tracker, person.colours, within)
 
     def _resembles(self, person: Person, frame: Frame, found: Detections) -> bool:

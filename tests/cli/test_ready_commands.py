@@ -26,7 +26,7 @@ def test_predict_needs_only_videos_and_says_what_it_assumed(tmp_path):
 
 
 def test_start_and_end_keep_the_videos_clock(tmp_path):
-    rstv("predict", "ready-fast", CLIP, "--start", "0.2", "--end", "0.5", "--out", tmp_path)
+    rstv("predict", "ready-fast", "--start", "0.2", CLIP, "--end", "0.5", "--out", tmp_path)
     np.testing.assert_allclose(np.load(tmp_path / "clip.npz")["time"], np.arange(10, 25) / 50)
     assert len(list(read_frames(tmp_path / "clip.mp4"))) == 15
 
@@ -41,7 +41,8 @@ def test_a_models_folder_named_ready_is_still_that_model(tmp_path):
     ("words", "message"),
     [
         (["predict", "ready"], "name a video after it"),
-        (["predict", "redy", CLIP], "or ready or ready-fast"),
+        (["predict", "runs/10-30-00.123", CLIP], "neither a video nor a model"),
+        (["predict", STORED / "run", CLIP], "neither a video nor a model"),
         (["predict", "ready-fast", CLIP, "--start", "5"], "its last is at 0.98 s"),
         (["train", "init=ready"], "cannot be fine-tuned"),
         (["evaluate", "model=ready"], "add data=synthetic"),

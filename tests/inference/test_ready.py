@@ -117,6 +117,13 @@ def test_a_box_picks_the_person_in_it_and_no_box_the_larger(fast, pictures, box)
     assert largest.pixels[0, 0] == pytest.approx(356, abs=16)
 
 
+def test_someone_seen_whole_comes_before_a_larger_one_at_the_edge(fast, pictures):
+    scene = pictures[0].copy()
+    scene[110:, 200:] = pictures[0].repeat(3, 0).repeat(3, 1)[200:346, 324:444]  # a head and shoulders
+    [row] = fast.stream([scene])
+    assert row.pixels[0] == pytest.approx([128, 141], abs=8)
+
+
 def test_the_second_pass_finds_a_small_person(fast, pictures):
     scene = np.tile(room(pictures), (4, 7, 1))
     scene[512:768, 960:1280] = pictures[0]
