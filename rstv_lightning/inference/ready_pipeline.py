@@ -12,13 +12,16 @@ import torch
 from rstv_lightning.geometry.timeline import interpolate
 from rstv_lightning.inference.records import Posed, Who
 from rstv_lightning.inference.tracklets import by_tracklet
-from rstv_lightning.ready.skeleton import SKELETON
+from rstv_lightning.ready.skeleton import LIMBS, SKELETON, span_of
 from rstv_lightning.ready.steps import Keypoints
 from rstv_lightning.regressors.filter import Looks, PoseFilter
 from rstv_lightning.runtime.parallel import Workers
 from rstv_lightning.tracking.observation import Observation
 from rstv_lightning.tracking.pose_tracker import PoseTracker
 
+LARGE_VIEW = 0.93  # the large network's crop over the box
+HARD = 0.05  # the small network's expected error, in spans, above which the large one looks sooner
+SOONER = 0.55  # ... after this share of its usual interval
 NOT_SEEN = torch.full((len(SKELETON.names), 4), torch.nan)
 
 
@@ -65,28 +68,33 @@ class _Tracklet:
         if small is None:
             return
         self.latest = observation
-        self.looks.append(_Look(time, small, self._correct() if time >= self.correction_due else None))
+        self.looks.append(_Look(time, small, None))
+        if time >= self.correction_due:
+            self._correct()
         if time - self.pipeline.filter.ahead >= self.waiting[0] + self.pipeline.chunk:
             yield self._posed(until=time - self.pipeline.filter.ahead)
 
     def finish(self) -> Iterator[Posed]:
         """The large network also sees the last look, if that is nearer to the next correction than to the last."""
         if self.latest and self.pipeline.large_rate * (self.correction_due - self.latest.frame.time) < 0.5:
-            self.looks[-1] = self.looks[-1]._replace(large=self._correct())
+            self._correct()
         if self.waiting:
             yield self._posed(until=torch.inf)
 
-    def _correct(self) -> Future[Keypoints] | None:
+    def _correct(self) -> None:
         """Have the large network look at the latest observation, while tracking goes on."""
         pipeline = self.pipeline
         if pipeline.large is None or self.latest is None:
-            return None
-        self.correction_due = self.latest.frame.time + 0.95 / pipeline.large_rate
-        self.corrections.append(pipeline.workers.submit(_keypoints, pipeline.large, self.latest))
+            return
+        small = self.looks[-1].small
+        hard = small[LIMBS, 3].mean() > HARD * span_of(small[:, :3])
+        # The usual interval is a little short too, since timestamps are rounded.
+        self.correction_due = self.latest.frame.time + (SOONER if hard else 0.95) / pipeline.large_rate
+        self.corrections.append(pipeline.workers.submit(_keypoints, pipeline.large, self.latest, LARGE_VIEW))
+        self.looks[-1] = self.looks[-1]._replace(large=self.corrections[-1])
         self.latest = None
         if len(self.corrections) > pipeline.workers.cores:
             self.corrections.popleft().result()
-        return self.corrections[-1]
 
     @torch.inference_mode()
     def _posed(self, until: float) -> Posed:
@@ -105,5 +113,7 @@ class _Tracklet:
 
 
 @torch.inference_mode()
-def _keypoints(network: PoseTracker, observation: Observation) -> Keypoints:
-    return network.step([observation.frame], torch.tensor([observation.box], dtype=torch.float64)).landmarks[0]
+def _keypoints(network: PoseTracker, observation: Observation, view: float = 1.0) -> Keypoints:
+    assert observation.box is not None
+    u, v, side = observation.box
+    return network.step([observation.frame], torch.tensor([[u, v, view * side]], dtype=torch.float64)).landmarks[0]
