@@ -22,6 +22,7 @@ from rstv_lightning.tracking.pose_tracker import visibility
 PART = 256  # frames that are worked on at once
 SURE_BONE = 100.0  # mm: the sum of its ends' expected errors, at which a frame counts once towards a bone's length
 PRIOR_FRAMES = 2.0  # what the mean body's lengths count for
+LARGE_ERRORS = 0.65  # the errors that the large network expects, over the small one's
 SURE_FEET = 0.15  # the confidence from which feet tell where the floor is
 BALANCE = 0.5  # the share of a standing body's lean towards or from the camera that is taken to be error
 UPRIGHT = (0.85, 0.95)  # cosines of the lean, between which that begins to hold and holds in full
@@ -42,10 +43,7 @@ class _Body(NamedTuple):
     root: Float[Tensor, "N 3"]
     joints: Float[Tensor, "N J 3"]  # from the root
     errors: Float[Tensor, "N J"]  # to expect
-
-    @property
-    def confidence(self) -> Float[Tensor, "N J"]:
-        return confidence_of(self.errors, SPAN) * visibility(self.errors / SPAN)
+    confidence: Float[Tensor, "N J"]
 
 
 class ReadyAssembly(Assembly):
@@ -54,6 +52,7 @@ class ReadyAssembly(Assembly):
     def __init__(self, spec: ModelSpec, camera: Camera, up: Sequence[float] | None, size: float | None = None) -> None:
         super().__init__(spec, camera, up, size)
         self.up = None if up is None else (camera.rotation @ torch.tensor(up, dtype=torch.float64)).float()
+        self.error_share = LARGE_ERRORS if spec.features.arguments()["large_rate"] else 1.0
         self.evidence = torch.full((len(BONE_LENGTHS),), PRIOR_FRAMES)
         self.length_sums = PRIOR_FRAMES * torch.tensor(BONE_LENGTHS)
 
@@ -80,7 +79,9 @@ class ReadyAssembly(Assembly):
         joints = torch.full_like(record.poses[..., :3], torch.nan)
         if tracked.any():
             root[tracked], joints[tracked] = lifted(record.poses[tracked], record.boxes[tracked], self.camera)
-        return _Body(record, tracked, root, joints, errors=record.poses[..., 3] * SPAN / record.boxes[:, 2:])
+        errors = record.poses[..., 3] * SPAN / record.boxes[:, 2:]
+        confidence = confidence_of(errors, SPAN) * visibility(errors / (self.error_share * SPAN))
+        return _Body(record, tracked, root, joints, errors, confidence)
 
     def _rigid(self, body: _Body) -> Float[Tensor, "tracked J 3"]:
         joints = body.joints[body.tracked]

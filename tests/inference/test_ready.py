@@ -15,6 +15,7 @@ from rstv_lightning.export.onnx import export_onnx
 from rstv_lightning.geometry.joint_names import match_joints
 from rstv_lightning.inference import ready_estimator
 from rstv_lightning.io.calibration import read_camera, write_cameras
+from rstv_lightning.io.predictions import Prediction
 from rstv_lightning.io.units import up_to_y
 from rstv_lightning.io.video import read_frames
 from rstv_lightning.ready.stored import shipped
@@ -139,16 +140,21 @@ def test_hidden_joints_and_those_outside_the_picture_have_low_confidence(name, m
     feet = joints(estimator, "ankle")
     upper = joints(estimator, "shoulder", "neck")
 
-    def confidence(frames):
-        return np.array([row.confidence for row in estimator.stream(frames, box, fps=50)])
+    def predict(frames):
+        return Prediction.joined(row.at(None) for row in estimator.stream(frames, box, fps=50))
 
     covered = [picture.copy() for picture in pictures]
     for picture in covered[20:]:
         picture[165:] = 110
-    plain = confidence(pictures)[25:]
-    for spoiled in (confidence(covered)[25:], confidence([picture[:180] for picture in pictures])[25:]):
-        assert np.nanmean(spoiled[:, feet]) < 0.4 * plain[:, feet].mean()
-        assert np.nanmean(spoiled[:, upper]) > 0.7 * plain[:, upper].mean()
+    plain = predict(pictures).confidence[25:]
+    hidden = predict(covered).confidence[25:]
+    assert hidden[:, feet].mean() < 0.4 * plain[:, feet].mean()
+    assert hidden[:, upper].mean() > 0.7 * plain[:, upper].mean()
+
+    cut = predict([picture[:190] for picture in pictures[:10]])
+    below = cut.pixels[..., 1] > 190
+    assert below[:, feet].mean() > 0.5
+    assert cut.confidence[below].max() < 0.05 < 0.3 < np.nanmean(cut.confidence[:, upper])
 
 
 def test_a_picture_is_a_video_of_one_frame_and_is_turned_by_its_tag(ready, pictures, tmp_path):

@@ -21,7 +21,7 @@ def steps_per_frame(model, box):
 
 def test_a_step_moves_each_box_by_its_own_answer(model):
     answers = torch.tensor([[0.1, -0.05, 0], [0, 0, 0.3], [2, 0, 0], [0, 0, 0]])
-    model.tracker.estimate = lambda name, patches: ShiftEstimate(answers, torch.arange(4.0), None)
+    model.tracker.estimate = lambda name, patches: ShiftEstimate(answers, torch.arange(4.0), torch.zeros(4, 15, 2))
     # The fine patch is 0.8 box sides, or 40 pixels. The last box lies 0.4 pixels to the right of its patch.
     boxes = torch.tensor([[199.5, 99.5, 50]] * 3 + [[199.9, 99.5, 50]], dtype=torch.float64)
     patches = model.tracker.cut("fine", [next(read_frames(STORED / "clip.mp4"))] * 4, boxes)
