@@ -107,9 +107,9 @@ class PoseTracker:
         sizes = rough_boxes.new_tensor([[1, 1, size] for size in (0.75, *START_SIZES)])
         starts = (from_rectangles(rough_boxes)[:, None] * sizes).flatten(0, 1)
         found = self.align([frame] * len(starts), starts)
-        fit = _overlap(outline(found.landmarks, frame), rough_boxes.repeat_interleave(len(sizes), 0))
+        fit = box_fit(found, frame, rough_boxes.repeat_interleave(len(sizes), 0))
         found = found._replace(presence=found.presence.where(fit > 0, -math.inf))
-        best = (fit * found.presence.sigmoid()).view(-1, len(sizes)).argmax(1)
+        best = fit.view(-1, len(sizes)).argmax(1)
         return found.at(best + len(sizes) * torch.arange(len(best)))
 
     def prominence(self, frame: Frame, found: Detections) -> Float[Tensor, " N"]:
@@ -152,9 +152,14 @@ def outline(keypoints: Keypoints, frame: Frame) -> Float[Tensor, "N 4"]:
     return torch.cat([low - flesh, size + 2 * flesh], dim=1)
 
 
-def _overlap(first: Float[Tensor, "N 4"], second: Float[Tensor, "N 4"]) -> Float[Tensor, " N"]:
-    """The intersection over union of rectangles, in pairs."""
-    low = first[:, :2].maximum(second[:, :2])
-    high = (first[:, :2] + first[:, 2:]).minimum(second[:, :2] + second[:, 2:])
-    shared = (high - low).clamp_min(0).prod(1)
-    return shared / (first[:, 2:].prod(1) + second[:, 2:].prod(1) - shared)
+def box_fit(found: Detections, frame: Frame, rough_boxes: Float[Tensor, "N 4"]) -> Float[Tensor, " N"]:
+    """The intersection over union of each outline and its rough box, and less the more of it is guessed.
+
+    It is 0 for nobody, and for someone who is mostly outside.
+    """
+    corner, size = outline(found.landmarks, frame).chunk(2, dim=1)
+    rough_corner, rough_size = rough_boxes.chunk(2, dim=1)
+    shared = ((corner + size).minimum(rough_corner + rough_size) - corner.maximum(rough_corner)).clamp_min(0).prod(1)
+    union = size.prod(1) + rough_size.prod(1) - shared
+    smaller = size.prod(1).minimum(rough_size.prod(1))
+    return (found.presence > 0) * (shared > smaller / 2) * shared / union * shown_share(found.landmarks, frame) ** 2

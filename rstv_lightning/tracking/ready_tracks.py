@@ -14,14 +14,19 @@ from rstv_lightning.motion.tracker import Boxes, Detections
 from rstv_lightning.ready.skeleton import LIMBS, SKELETON
 from rstv_lightning.runtime.parallel import Workers
 from rstv_lightning.tracking.appearance import ALIKE
+from rstv_lightning.tracking.association import most_alike
 from rstv_lightning.tracking.detection import SURE, Detector
 from rstv_lightning.tracking.observation import Observation
 from rstv_lightning.tracking.person import Person
-from rstv_lightning.tracking.pose_tracker import PoseTracker
+from rstv_lightning.tracking.pose_tracker import PoseTracker, box_fit
 from rstv_lightning.tracking.tracks import GRACE, Tracks, last_and_expected
 
 AHEAD = 0.14  # seconds over which a box may be predicted from a person's speed while an answer is still to come
 COASTING = 0.5  # seconds after a loss in which a person is looked for where their speed would have taken them
+RECENT = 1.0  # seconds after a loss in which it still matters where they were
+NEAR = 0.75  # box sides
+SPEED = 1.5  # box sides a second: a jog
+GOOD_FIT = 0.5  # of a person's outline to a rough box, from which nobody else can fit better
 SIZE_LAG = 0.5  # seconds over which the box's size is averaged
 ROOM = 2.0  # a box's side is at least this many times the way from the root to the furthest joint
 
@@ -115,12 +120,40 @@ class ReadyTracks(Tracks):
 
     def _find(self, person: Person, frame: Frame) -> Detections | None:
         self.started = {key: look for key, look in self.started.items() if key[0] is not person}
+        if person.box is None and person.rough_box is not None:
+            return self._in_rough_box(person, frame)
         absence = frame.time - person.seen_at
         if absence <= COASTING:
             found = self.tracker.follow([frame], *last_and_expected([person], [frame]))
             if found.presence > (0 if absence <= GRACE else SURE):
                 return found
         return super()._find(person, frame)
+
+    def _search(self, person: Person, frame: Frame, within: float) -> Detections | None:
+        """Soon after a loss, whoever is too far away is someone else, and whoever is near need be less alike."""
+        absence = frame.time - person.seen_at
+        if person.held or person.box is None or person.colours is None or absence > RECENT:
+            return super()._search(person, frame, within)
+        u, v, side = person.box
+        rounds = list(self.detector(self.tracker, frame))
+        for reach, tolerance in ((NEAR, 2 * within), (NEAR + SPEED * absence, within)):
+            near = [one.at((one.boxes[:, :2] - torch.tensor([u, v])).norm(dim=1) < reach * side) for one in rounds]
+            if found := most_alike(near, frame, self.tracker, person.colours, tolerance):
+                return found
+        return None
+
+    def _in_rough_box(self, person: Person, frame: Frame) -> Detections | None:
+        """The detector helps where the box is loose, or holds several people."""
+        rough_box = torch.tensor([person.rough_box], dtype=torch.float64)
+        best = self.tracker.acquire(frame, rough_box)
+        best_fit = float(box_fit(best, frame, rough_box))
+        if best_fit < GOOD_FIT and self.searches[person].is_due(frame, person.seen_at):
+            for found in self.detector(self.tracker, frame):
+                fit, row = box_fit(found, frame, rough_box).max(0)
+                if fit > best_fit:
+                    best = found.at(row[None])
+                    best_fit = float(fit)
+        return best if best_fit > 0 else None
 
     def _move(self, person: Person, box: list[float], frame: Frame, found: Detections, row: int) -> None:
         """The size follows sure frames, and leaves room for every joint."""

@@ -108,6 +108,14 @@ def test_empty_frames_have_nobody_and_the_person_is_found_again(ready, pictures)
     assert all(np.isnan(row.pixels).all() and np.isnan(row.confidence).all() for row in rows[:10])
 
 
+def test_a_double_far_away_is_not_taken_for_someone_who_has_just_been_lost(fast, pictures, box):
+    empty = room(pictures)
+    scene = [np.hstack([empty if 10 <= i < 18 else p, empty, p]) for i, p in enumerate(pictures[::2])]
+    across = np.array([row.pixels[0, 0] for row in fast.stream(scene, box, fps=25)])
+    assert np.isnan(across[10:18]).all()
+    assert (across[19:] < 320).all()
+
+
 def test_a_box_picks_the_person_in_it_and_no_box_the_larger(fast, pictures, box):
     scene = np.tile(room(pictures), (2, 2, 1))
     scene[:, 200:] = pictures[0].repeat(2, 0).repeat(2, 1)[:, 100:540]
@@ -116,6 +124,17 @@ def test_a_box_picks_the_person_in_it_and_no_box_the_larger(fast, pictures, box)
     [largest] = fast.stream([scene])
     assert chosen.pixels[0, 0] == pytest.approx(128, abs=8)
     assert largest.pixels[0, 0] == pytest.approx(356, abs=16)
+
+
+@pytest.mark.parametrize("rough", [[340, 0, 300, 500], [425, 95, 45, 60]], ids=["loose", "on the trunk"])
+def test_a_careless_box_still_picks_its_person(fast, pictures, rough):
+    scene = np.vstack([np.hstack([pictures[0], pictures[0]]), np.tile(room(pictures), (1, 2, 1))])
+    [row] = fast.stream([scene], rough)
+    assert row.pixels[0] == pytest.approx([448, 141], abs=8)
+
+
+def test_a_box_on_nobody_does_not_take_their_neighbour(fast, pictures):
+    assert not any(row.tracked for row in fast.stream(pictures[:3], [165, 60, 100, 170]))
 
 
 def test_someone_seen_whole_comes_before_a_larger_one_at_the_edge(fast, pictures):
