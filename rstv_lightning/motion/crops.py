@@ -70,9 +70,8 @@ def _cut(
 ) -> tuple[Image, list[float]]:
     u, v, side = box
     reduction = next((factor for factor in REDUCTIONS if margin * side / factor >= 1.3 * max(size, DETAIL)), 1)
-    if (
-        direct
-    ):  # which shrinks the person's rectangle as its colours are converted. Those are stored for pairs of pixels
+    if direct:
+        # The rectangle is shrunk as its colours are converted, and those are stored for pairs of pixels.
         reduction = 2 if frame.has_planes and margin * side >= DIRECT * size else 1
     width, height = (-(-length // reduction) for length in frame.size)
     across = width / frame.size[0]
