@@ -4,6 +4,7 @@ import ast
 import hashlib
 import json
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from functools import cache
@@ -13,6 +14,7 @@ from typing import Any, NamedTuple
 
 SALT = 2  # Stored runs hold a `fingerprint` of their data, so its formula must stay as it is.
 STARTED = time.time_ns()
+_PARSING = threading.Lock()  # in Python 3.11, `ast.parse` can fail while another thread is in it
 
 
 def fingerprint(*parts: Any) -> str:
@@ -35,7 +37,8 @@ def code_of(*makers: Any) -> str:
     Comments, docstrings and formatting do not count. Another installed library counts by its version.
     """
     named = [maker if hasattr(maker, "__qualname__") else type(maker) for maker in makers]
-    return fingerprint([_closure(maker.__module__) for maker in named])
+    with _PARSING:
+        return fingerprint([_closure(maker.__module__) for maker in named])
 
 
 class _Source(NamedTuple):

@@ -1,12 +1,16 @@
+import gc
 import os
 import shutil
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support import REPOSITORY, TINY, edit, rstv, weights
 
 from rstv_lightning.io.cache import keys
+from rstv_lightning.io.cache.keys import code_of
+from rstv_lightning.io.video import read_frames
 
 FILES = {
     "lab/__init__.py": "",
@@ -91,3 +95,23 @@ def test_edits_to_our_own_code_rebuild_what_they_affect_and_no_more(recordings, 
     third = entries_after("third")
     assert {"trackers"} <= {kind for kind in first if third[kind] != second[kind]} <= {"trackers", "observations"}
     assert len({weights(tmp_path / run) for run in ("first", "second", "third")}) == 3
+
+
+def test_threads_that_hash_code_at_once_agree():
+    """Python 3.11's parser fails if a collection lets another thread parse in the meantime."""
+
+    def let_others_run(*_):
+        time.sleep(1e-4)
+
+    def hash_from_depth(depth):
+        return hash_from_depth(depth - 1) if depth else code_of(read_frames)
+
+    expected = code_of(read_frames)
+    keys._closure.cache_clear()
+    keys._source.cache_clear()
+    gc.callbacks.append(let_others_run)
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            assert list(pool.map(hash_from_depth, range(4))) == [expected] * 4
+    finally:
+        gc.callbacks.remove(let_others_run)
