@@ -72,10 +72,10 @@ class StoredNetwork:
         key = fingerprint(code_of(self), self.name, self.weights)
 
         def build() -> Iterator[dict[str, Tensor]]:
-            yield {"graph": torch.frombuffer(bytearray(self._exported().data), dtype=torch.uint8)[None]}
+            yield {"graph": torch.frombuffer(bytearray(self._exported().data), dtype=torch.uint8)}
 
         with suppress(OSError, InputError):  # without a cache that can be written, every start exports again
-            return Graph(Cache(None).entry("graphs", key, build).read("graph", 0).numpy().tobytes())
+            return Graph(Cache(None).entry("graphs", key, build).read("graph").numpy().tobytes())
         return self._exported()
 
     @torch.inference_mode(False)

@@ -44,8 +44,7 @@ class Entry:
         """A copy of some rows of an array, or of all."""
         dtype, (count, *shape) = self._layout[name]
         wanted = range(count) if rows is None else [rows] if isinstance(rows, int) else rows.tolist()
-        first = min(wanted, default=0)
-        end = max(wanted, default=-1) + 1
+        first, end = (0, count) if rows is None else (min(wanted, default=0), max(wanted, default=-1) + 1)
         block = np.empty((end - first, *shape), dtype)
         row_bytes = math.prod(shape) * np.dtype(dtype).itemsize
         with open(self._files[name], "rb") as file:  # noqa: PTH123 (a Path costs as much as the read)
