@@ -78,6 +78,17 @@ class Detections(NamedTuple):
     def replaced(self, rows: Int[Tensor, " rows"], others: "Detections") -> "Detections":
         return Detections(*(field.index_copy(0, rows, other) for field, other in zip(self, others, strict=True)))
 
+    def best_of_each(self, tries: int, scores: Float[Tensor, " N"]) -> "Detections":
+        """From every `tries` consecutive rows, the one that scores highest."""
+        best = scores.view(-1, tries).argmax(1)
+        return self.at(best + tries * torch.arange(len(best)))
+
+
+def starting_boxes(rough_boxes: Float[Tensor, "N 4"], sizes: Sequence[float]) -> Float[Tensor, "N*sizes 3"]:
+    """For each rough box in turn, a box of each size over its longer side."""
+    factors = rough_boxes.new_tensor([[1, 1, size] for size in sizes])
+    return (from_rectangles(rough_boxes)[:, None] * factors).flatten(0, 1)
+
 
 class Tracker(nn.Module):
     """The coarse and fine shift CNNs. With `skip_coarse`, a frame takes one fine step if that step is small."""
@@ -144,11 +155,9 @@ class Tracker(nn.Module):
 
     def acquire(self, frame: Frame, rough_boxes: Float[Tensor, "N 4"]) -> Detections:
         """The person in each rough box, whose size says little about theirs until the pose is known."""
-        sizes = rough_boxes.new_tensor([[1, 1, size] for size in START_SIZES])
-        starts = (from_rectangles(rough_boxes)[:, None] * sizes).flatten(0, 1)
+        starts = starting_boxes(rough_boxes, START_SIZES)
         found = self.align([frame] * len(starts), starts, ("coarse", "coarse", *ALGORITHM_1))
-        best = found.presence.view(-1, len(sizes)).argmax(1)
-        return found.at(best + len(sizes) * torch.arange(len(best)))
+        return found.best_of_each(len(START_SIZES), found.presence)
 
     def prominence(self, frame: Frame, found: Detections) -> Float[Tensor, " N"]:
         """Greatest for the person who is followed when none is chosen."""

@@ -1,7 +1,7 @@
 """One use of each ready network, as a tensor function from bytes to pixels. On a CPU it is compiled whole."""
 
 import torch
-from jaxtyping import Bool, Float, UInt8
+from jaxtyping import Bool, Float, Shaped, UInt8
 from torch import Tensor, nn
 
 from rstv_lightning.ready.skeleton import LONG_BONE_ENDS, LONG_BONE_STARTS, SKELETON, SPAN_PER_BONES
@@ -35,12 +35,17 @@ def pose_step(
     answers = torch.cat([points, errors[..., None]], dim=-1)
     answers = torch.where(mirrored[:, None, None], SKELETON.mirrored(answers), answers)
     keypoints = _in_pixels(answers, placement, boxes)
-    inside = ((keypoints[..., :2] >= 0) & (keypoints[..., :2] < frame_sizes[:, None])).all(-1)
+    inside = in_picture(keypoints, frame_sizes[:, None])
     moved = _box_for(keypoints)
     move = (moved[:, :2] - boxes[:, :2]).abs().amax(1) / boxes[:, 2]
     growth = (moved[:, 2] / boxes[:, 2]).log().abs()
     step_size = torch.maximum(move / OFF_CENTRE, growth / OFF_SIZE)
     return moved, presence.where(inside.sum(1) >= FEWEST_INSIDE, NOBODY), step_size, keypoints
+
+
+def in_picture(keypoints: Keypoints, size: Shaped[Tensor, "*N 2"]) -> Bool[Tensor, "*N J"]:
+    """`size` is the picture's width and height."""
+    return ((keypoints[..., :2] >= 0) & (keypoints[..., :2] < size)).all(-1)
 
 
 def _in_pixels(

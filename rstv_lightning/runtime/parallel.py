@@ -77,11 +77,9 @@ class Backlog(Generic[Item, Result]):
 
     def add(self, items: Iterable[Item]) -> list[Result]:
         """The results that are ready, or had to be waited for to make room for these items."""
-        if self.workers.pool is None:
-            return [self.work(item) for item in items]
         results = []
         for item in items:
-            self.pending.append(self.workers.pool.submit(self.work, item))
+            self.pending.append(self.workers.submit(self.work, item))
             while len(self.pending) > self.workers.cores or (self.pending and self.pending[0].done()):
                 results.append(self.pending.popleft().result())
         return results

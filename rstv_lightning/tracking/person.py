@@ -55,6 +55,11 @@ class Person:
     keypoints: Float[Tensor, "J 4"] | None = None
     size: RecentMean = field(default_factory=RecentMean)
 
+    @property
+    def has_only_rough_box(self) -> bool:
+        """Whether they were pointed out, and have not been found yet."""
+        return self.box is None and self.rough_box is not None
+
     def expected_box(self, time: float) -> Box:
         assert self.box is not None
         u, v, side = self.box

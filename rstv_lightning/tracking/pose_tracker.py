@@ -10,12 +10,11 @@ import torch
 from jaxtyping import Float, UInt8
 from torch import Tensor
 
-from rstv_lightning.geometry.boxes import from_rectangles
 from rstv_lightning.io.frames import Frame
 from rstv_lightning.motion.crops import cut_regions
-from rstv_lightning.motion.tracker import START_SIZES, Boxes, Detections
+from rstv_lightning.motion.tracker import START_SIZES, Boxes, Detections, starting_boxes
 from rstv_lightning.ready.skeleton import SKELETON, span_of
-from rstv_lightning.ready.steps import OFF_CENTRE, Keypoints
+from rstv_lightning.ready.steps import OFF_CENTRE, Keypoints, in_picture
 from rstv_lightning.ready.stored import StoredNetwork
 from rstv_lightning.tracking.detection import SETTLED
 
@@ -104,13 +103,12 @@ class PoseTracker:
 
     def acquire(self, frame: Frame, rough_boxes: Float[Tensor, "N 4"]) -> Detections:
         """For each rough box, the person whose outline fills it best."""
-        sizes = rough_boxes.new_tensor([[1, 1, size] for size in (0.75, *START_SIZES)])
-        starts = (from_rectangles(rough_boxes)[:, None] * sizes).flatten(0, 1)
+        sizes = (0.75, *START_SIZES)
+        starts = starting_boxes(rough_boxes, sizes)
         found = self.align([frame] * len(starts), starts)
         fit = box_fit(found, frame, rough_boxes.repeat_interleave(len(sizes), 0))
         found = found._replace(presence=found.presence.where(fit > 0, -math.inf))
-        best = fit.view(-1, len(sizes)).argmax(1)
-        return found.at(best + len(sizes) * torch.arange(len(best)))
+        return found.best_of_each(len(sizes), fit)
 
     def prominence(self, frame: Frame, found: Detections) -> Float[Tensor, " N"]:
         """Someone who is seen whole comes before a larger shape at the picture's edge."""
@@ -139,7 +137,7 @@ def visibility(errors: Float[Tensor, "*N"]) -> Float[Tensor, "*N"]:
 
 def shown_share(keypoints: Keypoints, frame: Frame) -> Float[Tensor, " N"]:
     """The share of each person's joints that are inside the picture and not guessed."""
-    inside = ((keypoints[..., :2] >= 0) & (keypoints[..., :2] < torch.tensor(frame.size))).all(-1)
+    inside = in_picture(keypoints, torch.tensor(frame.size))
     return (inside * visibility(keypoints[..., 3] / span_of(keypoints[..., :3])[:, None])).mean(1)
 
 

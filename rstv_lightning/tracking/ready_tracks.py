@@ -120,7 +120,7 @@ class ReadyTracks(Tracks):
 
     def _find(self, person: Person, frame: Frame) -> Detections | None:
         self.started = {key: look for key, look in self.started.items() if key[0] is not person}
-        if person.box is None and person.rough_box is not None:
+        if person.has_only_rough_box:
             return self._in_rough_box(person, frame)
         absence = frame.time - person.seen_at
         if absence <= COASTING:

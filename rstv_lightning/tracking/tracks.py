@@ -91,14 +91,14 @@ class Tracks:
             return True
         verdict = self.confirmation(frame, box)
         person.visibility = verdict.visibility.tolist()
-        if person.box is None and person.rough_box is not None:
+        if person.has_only_rough_box:
             person.confirmable = verdict.is_person
             return True
         return verdict.is_person
 
     def _find(self, person: Person, frame: Frame) -> Detections | None:
         """In their rough box, where they were last seen, or anywhere."""
-        if person.box is None and person.rough_box is not None:
+        if person.has_only_rough_box:
             return self.tracker.acquire(frame, torch.tensor([person.rough_box], dtype=torch.float64))
         if person.box is not None:
             found = self.tracker.align([frame], torch.tensor([person.box], dtype=torch.float64))
