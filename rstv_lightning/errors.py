@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 # These are far above real use. Anything larger is refused before it can exhaust memory.
 MAX_FRAME_SIDE = 8192  # pixels
 MAX_JOINTS = 256
+MAX_PEOPLE = 64  # in view at once, and with files of their own
 MAX_WINDOW = 512  # frames
 MAX_FRAME_RATE = 10000  # a second
 

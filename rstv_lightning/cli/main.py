@@ -29,6 +29,14 @@ def _formats(text: str) -> list[str]:
     return [name for name in FORMATS if name in names]
 
 
+def _people(text: str) -> int | str:
+    if text.strip().lower() == "all":
+        return "all"
+    if not text.strip().isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"'{text}' is neither all nor a number of people")
+    return int(text)
+
+
 def _add_predict(commands: Any) -> None:
     usage = "rstv predict [MODEL] VIDEO... [option ...]"
     add = commands.add_parser("predict", usage=usage, help="write the poses in videos").add_argument
@@ -38,6 +46,7 @@ def _add_predict(commands: Any) -> None:
     add("--end", type=float, metavar="S", help="the same; default: its last")
     add("--out", type=Path, default=Path("predictions"), metavar="DIR", help="default: %(default)s")
     add("--format", type=_formats, default="npz,mp4", help=f"any of {','.join(FORMATS)}; default: %(default)s")
+    add("--people", type=_people, metavar="all|N", help="files for everyone, or for the N most prominent; default: one")
     add("--box", type=_box, metavar="X,Y,W,H", help="a rough box around the person in the first frame, in pixels")
     add("--detector", default="auto", metavar="NAME", help="auto, people, scan, or such as facebook/detr-resnet-50")
     add("--calibration", type=Path, metavar="FILE", help="an Anipose or Pose2Sim TOML file")

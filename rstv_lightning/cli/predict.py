@@ -1,8 +1,10 @@
 """`rstv predict`."""
 
+import glob
 import sys
 import warnings
 from argparse import Namespace
+from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
 
@@ -11,6 +13,8 @@ from rstv_lightning.export.tables import write_csv, write_trc
 from rstv_lightning.export.world import World
 from rstv_lightning.inference.assembly import size_for
 from rstv_lightning.inference.estimator import PoseEstimator
+from rstv_lightning.inference.everyone import FIRST
+from rstv_lightning.inference.request import checked_people
 from rstv_lightning.io.calibration import read_camera
 from rstv_lightning.io.files import refuse_inside_dataset
 from rstv_lightning.io.frame_folders import holds_pictures
@@ -22,6 +26,7 @@ from rstv_lightning.reports.overlay import write_overlay
 from rstv_lightning.spec import READY_MODELS
 
 MODEL_SUFFIXES = (".json", ".safetensors", ".ckpt", ".onnx")
+OPTIONS = ("box", "calibration", "camera", "height", "units", "up", "detector", "fps", "start", "end")
 
 
 def main(arguments: Namespace) -> None:
@@ -30,6 +35,8 @@ def main(arguments: Namespace) -> None:
     model = PoseEstimator.load(name, arguments.device, lean=True)
     # What is wrong for every video is said once.
     size_for(model.spec, arguments.height)
+    if arguments.people:
+        checked_people(arguments.people, arguments.box, arguments.height)
     axis_vector(arguments.up or "z", "--up")
     if arguments.calibration:
         units = arguments.units or model.default_units(arguments.calibration, arguments.camera)
@@ -85,45 +92,84 @@ def _stems(videos: list[Path]) -> dict[Path, str]:
 
 
 def _predict(model: PoseEstimator, video: Path, stem: str, arguments: Namespace) -> None:
-    files = {kind: arguments.out / f"{stem}.{kind}" for kind in arguments.format}
-    for path in filter(Path.exists, files.values()):
-        raise InputError(f"{path} already exists; choose another --out, or remove it")
-    lens = (arguments.calibration, arguments.camera)
+    overlay = arguments.out / f"{stem}.mp4"
+    kinds = [kind for kind in arguments.format if kind != "mp4"]
+    name = f"{glob.escape(stem)}.person-*" if arguments.people else glob.escape(stem)
+    _require_unused(path for kind in kinds for path in arguments.out.glob(f"{name}.{kind}"))
+    _require_unused([overlay] if "mp4" in arguments.format else [])
     fps = arguments.fps or model.spec.frame_rate
-    options = {name: getattr(arguments, name) for name in ("height", "units", "up", "detector", "fps", "start", "end")}
+    people = _poses(model, video, fps, arguments)
+
+    frames = read_frames(video, fps, lambda said_above: None, start=arguments.start, end=arguments.end)
+    first = next(frames)
+    camera = model.camera(video, first.size, arguments.calibration, arguments.camera, arguments.units)
+    calibrated = arguments.calibration is not None
+    world = World(camera, arguments.up or model.default_up(camera, calibrated) or "-y", calibrated)
+    for prediction in people:
+        own = f"{stem}.person-{prediction.person}" if prediction.person else stem
+        written = [
+            path for kind in kinds for path in _write(arguments.out / f"{own}.{kind}", prediction, model, world, fps)
+        ]
+        _describe(prediction, f"{video}, person {prediction.person}" if prediction.person else str(video), written)
+    if "mp4" in arguments.format:
+        write_overlay(overlay, chain([first], frames), people, model.skeleton, world)
+        print(f"{video}: wrote {overlay}")
+    if isinstance(arguments.people, int) and len(people) < arguments.people:
+        print(f"{video}: only {len(people)} of the {arguments.people} people were found")
+    if sources := sorted({prediction.size_source for prediction in people} - {"height"}):
+        whose = "people's sizes are" if arguments.people else "the person's size is"
+        remedy = "--box with --height MM sets one" if arguments.people else "--height MM sets it"
+        print(f"{video}: {whose} from the {' or the '.join(sources)}; {remedy}")
+
+
+def _require_unused(paths: Iterable[Path]) -> None:
+    for path in filter(Path.exists, paths):
+        raise InputError(f"{path} already exists; choose another --out, or remove it")
+
+
+def _poses(model: PoseEstimator, video: Path, fps: float, arguments: Namespace) -> list[Prediction]:
+    options = {name: getattr(arguments, name) for name in OPTIONS}
     with warnings.catch_warnings(record=True) as notices:
         warnings.simplefilter("always", DamagedVideoWarning)
-        prediction = model.predict(video, arguments.box, *lens, **options)
+        if arguments.people:
+            people = model.predict_people(video, arguments.people, **options)
+        else:
+            people = [model.predict(video, **options)]
     for notice in notices:
         print(f"warning: {notice.message}", file=sys.stderr)
     if video.is_dir() and not arguments.fps:
         print(f"{video}: without --fps, its pictures are taken to be {fps:g} a second")
-
-    if not prediction.tracked.any():
+    if not any(prediction.tracked.any() for prediction in people):
         raise InputError(_nobody_message(model, video, arguments))
+    if arguments.people and arguments.box and people[0].person != FIRST:
+        print(f"warning: nobody was found in the --box in {video}, so there is no person 1", file=sys.stderr)
+    return people
 
-    frames = read_frames(video, fps, lambda said_above: None, start=arguments.start, end=arguments.end)
-    first = next(frames)
-    camera = model.camera(video, first.size, *lens, arguments.units)
-    calibrated = arguments.calibration is not None
-    world = World(camera, arguments.up or model.default_up(camera, calibrated) or "-y", calibrated)
-    written = [path for kind, path in files.items() if kind != "bvh"]
-    if "npz" in files:
-        prediction.save(files["npz"])
-    if "csv" in files:
-        write_csv(files["csv"], prediction, world)
-    if "trc" in files:
-        write_trc(files["trc"], prediction, world, fps)
-    if "bvh" in files:
-        written += _write_bvh_files(files["bvh"], prediction, model, world)
-    if "mp4" in files:
-        write_overlay(files["mp4"], chain([first], frames), prediction, model.skeleton, world)
+
+def _write(path: Path, prediction: Prediction, model: PoseEstimator, world: World, fps: float) -> list[Path]:
+    match path.suffix:
+        case ".npz":
+            prediction.save(path)
+        case ".csv":
+            write_csv(path, prediction, world)
+        case ".trc":
+            write_trc(path, prediction, world, fps)
+        case ".bvh":
+            return _write_bvh_files(path, prediction, model, world)
+    return [path]
+
+
+def _describe(prediction: Prediction, who: str, written: list[Path]) -> None:
     found = prediction.tracked.sum()
     count = len(prediction.tracked)
     lost = "" if found == count else f" (the person was lost, or absent, in the other {count - found})"
-    print(f"{video}: tracked {found} of {count} frames{lost}; wrote {', '.join(map(str, written))}")
-    if prediction.size_source != "height":
-        print(f"{video}: the person's size is from the {prediction.size_source}; --height MM sets it")
+    files = f"; wrote {', '.join(map(str, written))}" if written else ""
+    print(f"{who}: tracked {found} of {count} frames{lost}{files}")
+    if (prediction.people_seen or 0) > 1:
+        print(
+            f"{who}: {prediction.people_seen} people were seen, and the first who was prominent was followed. "
+            "Pick another with --box X,Y,W,H, or follow everyone with --people all."
+        )
 
 
 def _nobody_message(model: PoseEstimator, video: Path, arguments: Namespace) -> str:
@@ -144,11 +190,10 @@ def _write_bvh_files(path: Path, prediction: Prediction, model: PoseEstimator, w
         path.with_suffix(f".frames-{rows.start}-{rows.stop - 1}.bvh") if place else path
         for place, rows in enumerate(tracklets)
     ]
-    for taken in filter(Path.exists, paths):
-        raise InputError(f"{taken} already exists; choose another --out, or remove it")
+    _require_unused(paths)
     for target, part in zip(paths, map(prediction.at, tracklets), strict=True):
         write_bvh(target, world.joints_y_up(part), part.time, model.skeleton, model.spec.frame_rate)
-    if tracklets and not prediction.tracked.all():
+    if len(tracklets) > 1 or not prediction.tracked.all():
         longest = tracklets[0]
         print(f"{path} holds frames {longest.start} to {longest.stop - 1}, the longest stretch that was tracked")
     return paths

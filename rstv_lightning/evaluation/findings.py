@@ -47,7 +47,7 @@ def find(scoring: Scoring, evaluation: Evaluation, out: Path) -> Findings:
     )
     shown = typical.prediction().at(slice(TYPICAL_FRAMES))
     world = World(typical.clip.camera, scoring.dataset.up, True)
-    write_overlay(out / OVERLAY, typical.clip.frames(), shown, skeleton, world)
+    write_overlay(out / OVERLAY, typical.clip.frames(), [shown], skeleton, world)
     upright = up_to_y(world.up) @ world.camera.rotation.numpy().T
     poses = (rows[: len(shown.time)] @ upright.T for rows in (shown.joints, typical.truth.numpy()))
     liveliest = max(scored, key=_Scored.travel)

@@ -56,3 +56,23 @@ def as_corners(boxes: Float[Tensor, "*N 3"]) -> Float[Tensor, "*N 4"]:
     """Left, top, right and bottom."""
     half = boxes[..., 2:] / 2
     return torch.cat([boxes[..., :2] - half, boxes[..., :2] + half], dim=-1)
+
+
+def outline(points: Float[Tensor, "N J 2"], size: tuple[int, int]) -> Float[Tensor, "N 4"]:
+    """The rectangle around what a picture of this size holds of each body: left, top, width and height."""
+    points = points.double().clamp_min(0).minimum(torch.tensor(size))
+    low = points.amin(1)
+    extent = points.amax(1) - low
+    flesh = 0.04 * extent.amax(1, keepdim=True) + 1
+    return torch.cat([low - flesh, extent + 2 * flesh], dim=1)
+
+
+def outline_fit(
+    points: Float[Tensor, "N J 2"], size: tuple[int, int], rectangles: Float[Tensor, "N 4"]
+) -> Float[Tensor, " N"]:
+    """The intersection over union of each `outline` and its rectangle, or 0 if the smaller is mostly outside the other."""
+    corner, extent = outline(points, size).chunk(2, dim=1)
+    its_corner, its_extent = rectangles.chunk(2, dim=1)
+    shared = ((corner + extent).minimum(its_corner + its_extent) - corner.maximum(its_corner)).clamp_min(0).prod(1)
+    union = extent.prod(1) + its_extent.prod(1) - shared
+    return (shared > extent.prod(1).minimum(its_extent.prod(1)) / 2) * shared / union

@@ -9,6 +9,28 @@ from torch import Tensor
 # A time within this share of a step from a sample is that sample. Files round their timestamps, often to 1 ms.
 SNAP = 0.05
 GAP = 1.75  # a step this many times the usual one has left samples out
+PAUSE = 0.3  # seconds: the shortest step that is a pause
+PAUSE_STEPS = 5  # ... if it is also this many times the one before
+LONG_PAUSE = 2.05  # seconds: a step that is one in any video
+
+
+class Pauses:
+    """Finds where a recording stood still for too long to fill in."""
+
+    def __init__(self) -> None:
+        self.time: float | None = None
+        self.step = math.inf
+
+    def before(self, time: float) -> bool:
+        """Call it with each frame's time in order."""
+        last, self.time = self.time, time
+        if last is None:
+            return False
+        if time - last > min(max(PAUSE, PAUSE_STEPS * self.step), LONG_PAUSE):
+            self.step *= 2  # a video that has become slower does not pause at every frame
+            return True
+        self.step = time - last
+        return False
 
 
 def interpolate(

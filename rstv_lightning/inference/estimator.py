@@ -1,19 +1,17 @@
 """Frames in, poses out: what programs call."""
 
-import math
-import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
-from dataclasses import replace
-from itertools import chain
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
+from typing import Unpack
 
 import torch
 
-from rstv_lightning.errors import DamagedVideoWarning, InputError
+from rstv_lightning.errors import InputError
 from rstv_lightning.features.extractor import Extractor
 from rstv_lightning.geometry.camera import Camera
 from rstv_lightning.inference.assembly import Assembly, size_for
+from rstv_lightning.inference.everyone import People
 from rstv_lightning.inference.pipeline import Pipeline, PoseSource
 from rstv_lightning.inference.predictor import (
     FEATURES_GRAPH,
@@ -22,23 +20,24 @@ from rstv_lightning.inference.predictor import (
     export_graphs,
     with_weights,
 )
+from rstv_lightning.inference.request import Options, Pictures, Request
 from rstv_lightning.io.calibration import read_camera
-from rstv_lightning.io.frames import Frame, Image
 from rstv_lightning.io.model_folder import damaged, names_ready_model, read_model, require_new_folder, write_model
 from rstv_lightning.io.predictions import Prediction
 from rstv_lightning.io.units import axis_vector
-from rstv_lightning.io.video import checked_rate, read_frames
 from rstv_lightning.model import PoseModel, extractor_class, regressor_class
 from rstv_lightning.nn.graphs import Graph
-from rstv_lightning.runtime.devices import keep_freed_memory, pick_device
-from rstv_lightning.runtime.parallel import IN_THIS_THREAD, Workers, one_torch_thread, read_ahead, worker_threads
+from rstv_lightning.runtime.devices import pick_device
+from rstv_lightning.runtime.parallel import IN_THIS_THREAD, Workers
 from rstv_lightning.spec import READY_MODELS, ModelSpec
 from rstv_lightning.tracking.confirmation import Confirmation, ConfirmedDetector, looks_human
 from rstv_lightning.tracking.detection import AUTO, PEOPLE, SCAN, Detector, PretrainedDetector, Scan
+from rstv_lightning.tracking.eyes import Eyes
+from rstv_lightning.tracking.guided import GuidedScene
+from rstv_lightning.tracking.identity.sighting import parts_along_bones
 from rstv_lightning.tracking.person import Person
+from rstv_lightning.tracking.scene import Scene
 from rstv_lightning.tracking.tracks import Tracks
-
-DECODE_AHEAD = 8  # frames
 
 
 class PoseEstimator(PoseModel):
@@ -104,70 +103,61 @@ class PoseEstimator(PoseModel):
         calibration: str | Path | None = None,
         camera: str | None = None,
         *,
-        height: float | None = None,
-        units: str | None = None,
-        up: str | None = None,
-        detector: str = AUTO,
-        fps: float | None = None,
         start: float | None = None,
         end: float | None = None,
+        **options: Unpack[Options],
     ) -> Prediction:
-        """The pose in every frame of a video file, a picture, or a folder of pictures.
+        """One person's pose in every frame of a video file, a picture, or a folder of pictures.
 
-        `box` is a rough box around the person in the first frame: left, top, width and height in pixels. Without it,
-        the `detector` finds them: `auto`, `people`, `scan`, or a pretrained model's name or folder.
-        `calibration` is a TOML file and `camera` a name in it; without them, the model's own lens is assumed.
-        Its `units` and `up` axis default to the training data's, or for a ready model to what is evident from it.
-        `height` is the person's, in mm. `fps` is a folder's rate, by default the model's. `start` and `end` are in
-        seconds. A damaged file gives the frames that it has, and a `DamagedVideoWarning`.
+        `box` is a rough box around them in the first frame: left, top, width and height in pixels. Without it, the most
+        prominent person is followed. `calibration` is a TOML file and `camera` a name in it; without them, the model's
+        own lens is assumed. `start` and `end` are in seconds. A damaged file gives the frames that it has, and a
+        `DamagedVideoWarning`.
         """
-        damage: list[str] = []
-        keep_freed_memory()
-        with worker_threads() as workers:
-            rate = self.spec.frame_rate if fps is None else fps
-            source = read_frames(Path(video), rate, damage.append, workers.cores, start, end)
-            with closing(read_ahead(source, DECODE_AHEAD)) as frames:
-                first = next(frames)
-                lens = self.camera(video, first.size, calibration, camera, units)
-                assembly = self.assembly(lens, up or self.default_up(lens, calibration is not None), height)
-                tracks = self.tracks([Person(_checked_box(box, first.size, video))], detector, workers)
-                prediction = assembly.whole(self.pipeline(workers).poses(tracks.observe(chain([first], frames))))
-        for message in damage:
-            warnings.warn(message, DamagedVideoWarning, stacklevel=2)
-        return replace(prediction, video=Path(video).absolute().name)
+        return Request(self, box, calibration, camera, **options).person_in(Path(video), start, end)
 
-    def stream(
+    def predict_people(
         self,
-        frames: Iterable[Image | tuple[float, Image]],
+        video: str | Path,
+        people: People = "all",
+        *,
         box: Sequence[float] | None = None,
         calibration: str | Path | None = None,
         camera: str | None = None,
-        *,
-        height: float | None = None,
-        units: str | None = None,
-        up: str | None = None,
-        detector: str = AUTO,
-        fps: float | None = None,
+        start: float | None = None,
+        end: float | None = None,
+        **options: Unpack[Options],
+    ) -> list[Prediction]:
+        """The same for everyone, or for so many of those who are seen most. Whoever is in the `box` is person 1."""
+        return Request(self, box, calibration, camera, **options).people_in(Path(video), people, start, end)
+
+    def stream(
+        self,
+        frames: Pictures,
+        box: Sequence[float] | None = None,
+        calibration: str | Path | None = None,
+        camera: str | None = None,
+        **options: Unpack[Options],
     ) -> Iterator[Prediction]:
         """One row for each frame, as soon as the frames that it depends on have followed it.
 
-        A frame is RGB bytes (height, width, 3), or a pair of its time in seconds and those. Frames without times are
-        at `fps`, by default the model's rate. The other arguments are those of `predict`.
+        A frame is RGB bytes (height, width, 3), or a pair of its time in seconds and those. The other arguments are
+        those of `predict`.
         """
-        keep_freed_memory()
-        timed = _timed(frames, checked_rate(self.spec.frame_rate if fps is None else fps, "the stream"))
-        if (first := next(timed, None)) is None:
-            return
-        lens = self.camera("the stream", first.size, calibration, camera, units)
-        assembly = self.assembly(lens, up or self.default_up(lens, calibration is not None), height)
-        tracks = self.tracks([Person(_checked_box(box, first.size, "the stream"))], detector)
-        parts = map(assembly, self.pipeline(live=True).poses(tracks.observe(chain([first], timed))))
-        while True:
-            with one_torch_thread():  # not across the yield, which would slow the caller's own work
-                part = next(parts, None)
-            if part is None:
-                return
-            yield from part.rows()
+        return Request(self, box, calibration, camera, **options).person_live(frames)
+
+    def stream_people(
+        self,
+        frames: Pictures,
+        people: People = "all",
+        *,
+        box: Sequence[float] | None = None,
+        calibration: str | Path | None = None,
+        camera: str | None = None,
+        **options: Unpack[Options],
+    ) -> Iterator[dict[int, Prediction]]:
+        """For each frame, the row of each tracked person by their number. So many `people` are the first to be seen."""
+        return Request(self, box, calibration, camera, **options).people_live(frames, people)
 
     def camera(
         self,
@@ -209,10 +199,7 @@ class PoseEstimator(PoseModel):
         return self._detectors[name, self.device]
 
     def _make_detector(self, name: str) -> Detector:
-        if name not in (AUTO, PEOPLE, SCAN):
-            return PretrainedDetector(name, self.device)
-        confirmation = self._confirmation(name)
-        return ConfirmedDetector(confirmation) if confirmation else Scan()
+        return Scan() if name in (AUTO, PEOPLE, SCAN) else PretrainedDetector(name, self.device)
 
     def _confirmation(self, detector: str) -> Confirmation | None:
         if detector == PEOPLE or (detector != SCAN and self.is_of_people):
@@ -223,9 +210,17 @@ class PoseEstimator(PoseModel):
         """The networks as they are now, compiled. It takes milliseconds."""
         return Predictor(self, self._exported)
 
-    def tracks(self, people: Sequence[Person], detector: str = AUTO, workers: Workers = IN_THIS_THREAD) -> Tracks:
+    def tracks(
+        self, people: Sequence[Person], detector: str = AUTO, workers: Workers = IN_THIS_THREAD, others: float = 0
+    ) -> Tracks:
         finder = self.detector(detector)
-        return Tracks(self.predictor().tracker, finder, people, self._confirmation(detector))
+        tracker = self.predictor().tracker
+        eyes = Eyes(tracker, parts_along_bones(self.skeleton))
+        if not (confirmation := self._confirmation(detector)):
+            return Tracks(tracker, partial(Scene, eyes, finder), people, others)
+        if isinstance(finder, Scan):
+            finder = ConfirmedDetector(confirmation, tracker)
+        return Tracks(tracker, partial(GuidedScene, eyes, confirmation, finder), people, others)
 
     def pipeline(self, workers: Workers = IN_THIS_THREAD, live: bool = False) -> PoseSource:
         if live:
@@ -239,26 +234,3 @@ class PoseEstimator(PoseModel):
         return self.assembly_class(
             self.spec, camera, axis_vector(up, "up") if up else None, size_for(self.spec, height)
         )
-
-
-def _timed(frames: Iterable[Image | tuple[float, Image]], fps: float) -> Iterator[Frame]:
-    last = None
-    for number, item in enumerate(frames):
-        time, image = item if isinstance(item, tuple) else (number / fps, item)
-        frame = Frame.of(image, float(time))
-        if not math.isfinite(frame.time) or (last and not (frame.time > last.time and frame.size == last.size)):
-            raise InputError(f"frame {number} of the stream must be later than the one before it, and of the same size")
-        yield (last := frame)
-
-
-def _checked_box(box: Sequence[float] | None, size: tuple[int, int], video: str | Path) -> list[float] | None:
-    if box is None:
-        return None
-    advice = "give a rough box around the person in the first frame: left, top, width, height in pixels"
-    values = [float(value) for value in box]
-    if len(values) != 4 or not all(map(math.isfinite, values)) or min(values[2:]) < 2:
-        raise InputError(f"the box {values} is not four numbers with a width and height of 2 or more; {advice}")
-    left, top, width, height = values
-    if not (0 <= left + width / 2 <= size[0] and 0 <= top + height / 2 <= size[1]):
-        raise InputError(f"the box {values} lies outside the {size[0]}x{size[1]} picture of {video}; {advice}")
-    return values

@@ -73,11 +73,13 @@ class ReadyEstimator(PoseEstimator):
             return PeopleDetector(self.features.networks["detector"], self._poses("small"))
         return PretrainedDetector(name, self.device)
 
-    def tracks(self, people: Sequence[Person], detector: str = AUTO, workers: Workers = IN_THIS_THREAD) -> ReadyTracks:
+    def tracks(
+        self, people: Sequence[Person], detector: str = AUTO, workers: Workers = IN_THIS_THREAD, others: float = 0
+    ) -> ReadyTracks:
         tracker = replace(
             self._poses("small"), second_opinion=self._poses("large") if self.features.large_rate else None
         )
-        return ReadyTracks(tracker, self.detector(detector), people, self.features.small_rate, workers)
+        return ReadyTracks(tracker, self.detector(detector), people, others, self.features.small_rate, workers)
 
     def pipeline(self, workers: Workers = IN_THIS_THREAD, live: bool = False) -> ReadyPipeline:
         rate = self.features.large_rate

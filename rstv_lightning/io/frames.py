@@ -1,6 +1,7 @@
 """One picture of a video, from whatever source."""
 
 import threading
+from functools import lru_cache
 from typing import NamedTuple
 
 import av
@@ -95,6 +96,15 @@ class Frame:
         columns = slice(wanted.left - around.left, wanted.right - around.left)
         return self._displayed(image[rows, columns])
 
+    def glimpse(self, count: int) -> UInt8[np.ndarray, "count count"]:
+        """The brightness at an even grid of pixels, as the picture is stored. It converts nothing where it can."""
+        stored = self._decoded
+        if stored.format.name in PLANAR:
+            pixels = _rows(stored.planes[0])[:, : stored.width]
+        else:
+            pixels = (stored.to_ndarray() if stored.format.name == "rgb24" else self.image)[..., 1]
+        return pixels[_grid(*pixels.shape, count)]
+
     def shrunk_part(self, wanted: Rectangle, size: tuple[int, int]) -> Image:
         """A rectangle with even edges, of a frame that `has_planes`, at this width and height."""
         width, height = size[::-1] if self._quarter_turns % 2 else size
@@ -139,6 +149,11 @@ class Frame:
 
 def _rows(plane: VideoPlane) -> UInt8[np.ndarray, "rows bytes"]:
     return np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)  # type: ignore[call-overload]
+
+
+@lru_cache
+def _grid(height: int, width: int, count: int) -> tuple[np.ndarray, ...]:
+    return np.ix_(*(((np.arange(count) + 0.5) * length / count).astype(int) for length in (height, width)))
 
 
 def require_usable_size(width: int, height: int, source: str) -> None:

@@ -2,15 +2,17 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from jaxtyping import Bool, Float, Shaped
 
+from rstv_lightning.geometry.timeline import Pauses
 from rstv_lightning.io.files import written_whole
 
-WHOLE = ("joint_names", "video", "size_source")  # the fields that have no rows
+WHOLE = ("joint_names", "video", "size_source", "person", "people_seen")  # the fields that have no rows
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class Prediction:
     pixels: Float[np.ndarray, "*N J 2"] | None = None  # each joint in the picture, as it is displayed
     video: str = ""  # the source's file name
     size_source: str = ""  # what set the body's size: height, floor or mean body
+    person: int | None = None  # their number, where several people were asked for
+    people_seen: int | None = None  # at least so many, where one was followed without being chosen
 
     @classmethod
     def load(cls, path: str | Path) -> "Prediction":
@@ -54,9 +58,19 @@ class Prediction:
         return replace(self, **{name: array[rows] for name, array in self._columns().items()})
 
     def tracklets(self) -> list[slice]:
-        """The unbroken stretches of tracked rows."""
-        edges = np.flatnonzero(np.diff(self.tracked, prepend=False, append=False)).tolist()
-        return [slice(first, end) for first, end in zip(edges[::2], edges[1::2], strict=True)]
+        """The stretches of tracked rows that nothing breaks, not even a pause of the clock."""
+        pauses = np.fromiter(map(Pauses().before, self.time.tolist()), bool)
+        edges = np.union1d(np.flatnonzero(np.diff(self.tracked, prepend=False, append=False)), np.flatnonzero(pauses))
+        return [slice(first, end) for first, end in pairwise(edges.tolist()) if self.tracked[first]]
+
+    def at_times(self, times: Float[np.ndarray, " M"]) -> "Prediction":
+        """With untracked rows at those of the `times` that it lacks."""
+        rows = np.searchsorted(times, self.time)
+        columns: dict[str, Any] = {}
+        for name, array in self._columns().items():
+            columns[name] = np.full((len(times), *array.shape[1:]), array.dtype != bool and np.nan, array.dtype)
+            columns[name][rows] = array
+        return replace(self, **columns | {"time": times})
 
     def save(self, path: str | Path) -> None:
         with written_whole(Path(path)) as partial, partial.open("wb") as file:

@@ -7,14 +7,14 @@ import math
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from functools import cache, partial
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from jaxtyping import Bool, Float, Int, UInt8
 from torch import Tensor, nn
 
-from rstv_lightning.geometry.boxes import from_rectangles, shifted
+from rstv_lightning.geometry.boxes import Box, from_rectangles, outline_fit, shifted
 from rstv_lightning.io.frames import Frame
 from rstv_lightning.motion.crops import cut_regions
 from rstv_lightning.motion.shift_cnn import ShiftCNN, ShiftEstimate
@@ -23,6 +23,7 @@ from rstv_lightning.nn.graphs import Graph
 
 ALGORITHM_1 = ("coarse", "coarse", "fine", "fine")
 START_SIZES = (1.0, 1.35, 1.8)  # box sides to try, over a rough box's longer side: stretched, upright and crouched
+RIVAL_FIT = 0.6  # of the best fit to a rough box, below which a start has slid off to someone else
 LOCKED = 0.5  # after a fine step smaller than this, coarse steps have nothing to add
 LARGEST_SHIFT = 0.5  # in patch sides, and as a logarithm of size
 
@@ -71,6 +72,11 @@ class Detections(NamedTuple):
     last_step: Float[Tensor, " N"]  # the last correction, as a share of the largest that its network was trained on
     patches: UInt8[Tensor, "N S S 3"]  # what that network saw
     landmarks: Float[Tensor, "N J values"]  # and the joints, in its own terms
+    given: Boxes  # around which the patches were cut
+
+    def rows(self) -> list["Detections"]:
+        count = len(self.boxes)
+        return [self] if count == 1 else [self.at(slice(row, row + 1)) for row in range(count)]
 
     def at(self, rows: Int[Tensor, " rows"] | Bool[Tensor, " N"] | slice) -> "Detections":
         return Detections(*(field[rows] for field in self))
@@ -92,8 +98,6 @@ def starting_boxes(rough_boxes: Float[Tensor, "N 4"], sizes: Sequence[float]) ->
 
 class Tracker(nn.Module):
     """The coarse and fine shift CNNs. With `skip_coarse`, a frame takes one fine step if that step is small."""
-
-    trusted_share: ClassVar[float] = 0.6  # of the places that `look` gives; the rest may be hidden or misplaced
 
     def __init__(self, joints: int, patch_size: int, width: int, skip_coarse: bool) -> None:
         super().__init__()
@@ -131,6 +135,7 @@ class Tracker(nn.Module):
             size,
             patches.pixels,
             estimate.landmarks.to(boxes.device),
+            boxes,
         )
 
     def align(self, frames: Sequence[Frame], boxes: Boxes, steps: Sequence[str] = ALGORITHM_1) -> Detections:
@@ -157,16 +162,25 @@ class Tracker(nn.Module):
         """The person in each rough box, whose size says little about theirs until the pose is known."""
         starts = starting_boxes(rough_boxes, START_SIZES)
         found = self.align([frame] * len(starts), starts, ("coarse", "coarse", *ALGORITHM_1))
+        fit = self.box_fit(found, frame, rough_boxes.repeat_interleave(len(START_SIZES), 0)).view(len(rough_boxes), -1)
+        inside = ((fit > 0) & (fit >= RIVAL_FIT * fit.amax(1, keepdim=True))).flatten()
+        found = found._replace(presence=found.presence.where(inside, -math.inf))
         return found.best_of_each(len(START_SIZES), found.presence)
+
+    def box_fit(self, found: Detections, frame: Frame, rough_boxes: Float[Tensor, "N 4"]) -> Float[Tensor, " N"]:
+        """From 1 for someone who fills their rough box, to 0 for nobody, or someone who is mostly outside it."""
+        points = found.given[:, None, :2] + PATCHES["fine"].view * found.given[:, None, 2:] * found.landmarks
+        return (found.presence > 0) * outline_fit(points, frame.size, rough_boxes)
 
     def prominence(self, frame: Frame, found: Detections) -> Float[Tensor, " N"]:
         """Greatest for the person who is followed when none is chosen."""
         return found.boxes[:, 2] * found.presence
 
-    def look(self, frame: Frame, found: Detections) -> tuple[UInt8[Tensor, "N S S 3"], Float[Tensor, "N J 2"]]:
-        """A patch around each person, and their joints from its centre in its sides."""
-        patches = self.cut("fine", [frame] * len(found.boxes), found.boxes).pixels
-        return patches, self.estimate("fine", patches).landmarks.cpu()
+    def joints(self, found: Detections) -> tuple[Box, Float[np.ndarray, "J 2"], Float[np.ndarray, " J"] | None]:
+        """For one row: the square that its patch shows, its joints, and any expected errors, all in pixels."""
+        [[u, v, side]] = found.given.tolist()
+        side *= PATCHES["fine"].view
+        return (u, v, side), side * found.landmarks.numpy()[0] + (u, v), None
 
     def folded(self) -> "Tracker":
         """A quicker copy, for prediction."""

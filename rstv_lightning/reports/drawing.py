@@ -18,6 +18,7 @@ LEFT = (60, 170, 255)
 RIGHT = (255, 130, 40)
 MIDDLE = (240, 240, 240)
 LABEL = (60, 220, 90)
+NUMBER = (255, 235, 80)
 CLOSE_UP = 320  # pixels
 
 
@@ -38,6 +39,15 @@ def draw_skeleton(
     for (x, y), own, shown in zip(points, colours, known, strict=True):
         if shown:
             draw.ellipse((x - pen, y - pen, x + pen, y + pen), own)
+
+
+def draw_number(draw: ImageDraw.ImageDraw, points: Float[Tensor, "J 2"], number: int, pen: int) -> None:
+    """Above a skeleton, and inside the picture."""
+    size = 5 * pen + 12
+    across, top = float(points[:, 0].median()), float(points[:, 1].min())
+    if abs(across) + abs(top) < 1e5:
+        place = across, max(top - 2 * pen, size)
+        draw.text(place, str(number), NUMBER, anchor="ms", font_size=size, stroke_width=2, stroke_fill="black")
 
 
 def resized(frame: Frame, size: tuple[int, int]) -> Pillow.Image:

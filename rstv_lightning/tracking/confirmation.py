@@ -1,13 +1,12 @@
 """The ready networks in the service of a lab's own model of people, whose tracker knows only what it was trained on."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from rstv_lightning.geometry.boxes import shifted
+from rstv_lightning.geometry.boxes import Box
 from rstv_lightning.geometry.joint_names import match_joints, sided
 from rstv_lightning.geometry.skeleton import Skeleton
 from rstv_lightning.io.frames import Frame
@@ -15,17 +14,12 @@ from rstv_lightning.motion.tracker import Detections
 from rstv_lightning.ready import skeleton as ready
 from rstv_lightning.ready.steps import TIGHTNESS
 from rstv_lightning.ready.stored import shipped
-from rstv_lightning.tracking.detection import Follower, Scan
+from rstv_lightning.tracking.detection import Follower, Scan, Search
 from rstv_lightning.tracking.people import PeopleDetector
-from rstv_lightning.tracking.pose_tracker import PoseTracker, outline, visibility
+from rstv_lightning.tracking.pose_tracker import PoseTracker, visibility
 
 NOBODY = -2.0  # the logit of presence below which a box is not on a person
 HUMAN_HEIGHTS = (1100.0, 2300.0)  # mm
-
-
-class Verdict(NamedTuple):
-    is_person: bool
-    visibility: Float[Tensor, " J"]  # of the model's own joints
 
 
 def looks_human(skeleton: Skeleton, mean_pose: Float[Tensor, "J 3"], height: float | None) -> bool:
@@ -43,14 +37,28 @@ class Confirmation:
     def __init__(self, skeleton: Skeleton, mean_pose: Float[Tensor, "J 3"], span: float, device: torch.device) -> None:
         self.poses = PoseTracker(shipped("small"), device)
         hips = mean_pose[list(sided(skeleton.names, "hip") or [skeleton.root])].mean(0).cpu().double()
-        self.to_ready_box = torch.cat([hips[:2] / span, hips.new_tensor([TIGHTNESS * ready.SPAN / span]).log()])
+        self.hips = (hips[:2] / span).tolist()  # from the root, in box sides
+        self.zoom = TIGHTNESS * ready.SPAN / span
         self.counterparts = _counterparts(skeleton)
 
-    def __call__(self, frame: Frame, box: Sequence[float]) -> Verdict:
-        boxes = shifted(torch.tensor([box], dtype=torch.float64), self.to_ready_box)
-        found = self.poses.step([frame], boxes)
-        errors = found.landmarks[0, self.counterparts, 3] * TIGHTNESS / float(boxes[0, 2])
-        return Verdict(bool(found.presence > NOBODY), visibility(errors))
+    def ready_box(self, own_box: Sequence[float]) -> Box:
+        u, v, side = own_box
+        return u + side * self.hips[0], v + side * self.hips[1], side * self.zoom
+
+    def own_box(self, ready_box: Box, ready_side: float) -> Box:
+        side = ready_side / self.zoom
+        return ready_box[0] - side * self.hips[0], ready_box[1] - side * self.hips[1], side
+
+    def look(self, frame: Frame, own_boxes: Sequence[Sequence[float]]) -> Detections:
+        boxes = torch.tensor(list(map(self.ready_box, own_boxes)), dtype=torch.float64)
+        return self.poses.step([frame] * len(boxes), boxes)
+
+    def is_person(self, frame: Frame, own_box: Sequence[float]) -> bool:
+        return bool(self.look(frame, [own_box]).presence > NOBODY)
+
+    def visibility(self, found: Detections) -> list[float]:
+        """Of the model's own joints, for one of the small network's answers."""
+        return visibility(found.landmarks[0, self.counterparts, 3] * TIGHTNESS / float(found.given[0, 2])).tolist()
 
 
 def _counterparts(skeleton: Skeleton) -> list[int]:
@@ -64,23 +72,22 @@ def _counterparts(skeleton: Skeleton) -> list[int]:
 
 
 class ConfirmedDetector:
-    """The people whom the ready detector finds, as a model's own tracker sees them. Failing that, those of a scan."""
+    """The people whom the ready detector finds. Failing that, those of a scan by `own` whom the small network accepts."""
 
     interval = PeopleDetector.interval
+    watch_interval = PeopleDetector.watch_interval
 
-    def __init__(self, confirmation: Confirmation) -> None:
+    def __init__(self, confirmation: Confirmation, own: Follower) -> None:
         self.confirmation = confirmation
+        self.own = own
         self.people = PeopleDetector(shipped("detector"), confirmation.poses)
 
-    def __call__(self, tracker: Follower, frame: Frame) -> Iterator[Detections]:
-        anyone = False
-        for people in self.people(tracker, frame):
-            found = self._confirmed(tracker.acquire(frame, outline(people.landmarks, frame)), frame)
+    def __call__(self, tracker: Follower, frame: Frame, search: Search) -> Iterator[Detections]:
+        anyone = bool(search.followed)
+        for found in self.people(tracker, frame, search):
             anyone = anyone or bool(len(found.boxes))
             yield found
-        if not anyone:
-            yield from (self._confirmed(found, frame) for found in Scan()(tracker, frame))
-
-    def _confirmed(self, found: Detections, frame: Frame) -> Detections:
-        found = found.at(found.presence > 0)
-        return found.at(torch.tensor([self.confirmation(frame, box).is_person for box in found.boxes.tolist()]).bool())
+        if search.thorough and not anyone:
+            for found in Scan()(self.own, frame, search):
+                if len(found.boxes):
+                    yield self.confirmation.look(frame, found.boxes.tolist())

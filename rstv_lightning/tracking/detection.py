@@ -2,17 +2,17 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import ClassVar, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
-from jaxtyping import Bool, Float, UInt8
+from jaxtyping import Bool, Float
 from kornia.geometry.bbox import nms  # the same as torchvision's, which takes a second to import
 from torch import Tensor
 from torch.nn.functional import pad
 
 from rstv_lightning.errors import InputError
-from rstv_lightning.geometry.boxes import as_corners, shifted
+from rstv_lightning.geometry.boxes import Box, as_corners, shifted
 from rstv_lightning.io.frames import Frame
 from rstv_lightning.motion.crops import Regions, cut_region, sample_crops
 from rstv_lightning.motion.shift_cnn import ShiftEstimate
@@ -27,7 +27,7 @@ SCAN = "scan"
 ROUNDS = ((1.1, 0.63, 0.36), (0.2,))
 STRIDE = 0.4  # between those boxes, in their sides
 SAME_PLACE = 0.55  # the intersection over union from which the less likely of two boxes is dropped
-CANDIDATES = 6
+FOLLOWED = 0.12  # box sides from a body that is followed, within which a candidate of its size is that body
 CPU_BATCH = 32  # patches whose grids stay in a core's cache
 SURE = 3.0  # the logit of presence that a person found by scanning must reach
 SETTLED = 0.5  # ... and the largest last step; on things that only resemble a person, the box keeps wandering
@@ -38,8 +38,6 @@ STILL = 20  # of 255: a picture that has changed less since a search found nobod
 class Follower(Protocol):
     """What places boxes: the shift CNNs, or a ready pose network. `Tracker` says what each method does."""
 
-    trusted_share: ClassVar[float]
-
     def align(self, frames: Sequence[Frame], boxes: Boxes) -> Detections: ...
 
     def follow(self, frames: Sequence[Frame], last: Boxes, expected: Boxes) -> Detections: ...
@@ -48,13 +46,38 @@ class Follower(Protocol):
 
     def prominence(self, frame: Frame, found: Detections) -> Float[Tensor, " N"]: ...
 
-    def look(self, frame: Frame, found: Detections) -> tuple[UInt8[Tensor, "N S S 3"], Float[Tensor, "N J 2"]]: ...
+    def box_fit(self, found: Detections, frame: Frame, rough_boxes: Float[Tensor, "N 4"]) -> Float[Tensor, " N"]: ...
+
+    def joints(self, found: Detections) -> tuple[Box, Float[np.ndarray, "J 2"], Float[np.ndarray, " J"] | None]: ...
+
+
+class Search(NamedTuple):
+    """Whom a detector is to find."""
+
+    followed: Sequence[Box] = ()  # not these
+    most: int = 8  # in each round
+    thorough: bool = True  # whether it takes the later rounds, which are slow
+    least_side: float = 0.0  # pixels
+    around: Sequence[Box] = ()  # if there are any, only those near them
+    reach: float = 0.0  # ... in their sides
+
+    def wanted(self, candidates: Boxes) -> Boxes:
+        """Of candidates that come best first."""
+        return candidates[[self._wants(box) for box in candidates.tolist()] or slice(0)][: self.most]
+
+    def _wants(self, box: list[float]) -> bool:
+        *centre, side = box
+        if any(math.dist(centre, (u, v)) < FOLLOWED * own and 0.7 < side / own < 1.4 for u, v, own in self.followed):
+            return False
+        near = any(math.dist(centre, (u, v)) < self.reach * own for u, v, own in self.around)
+        return side >= self.least_side and (near or not self.around)
 
 
 class Detector(Protocol):
-    interval: float  # seconds of video between searches, while nobody is found
+    interval: float  # seconds of video between searches for someone who is wanted
+    watch_interval: float  # ... and for bystanders
 
-    def __call__(self, tracker: Follower, frame: Frame) -> Iterator[Detections]:
+    def __call__(self, tracker: Follower, frame: Frame, search: Search) -> Iterator[Detections]:
         """The people found in each round of a search. Later rounds look for smaller ones."""
 
 
@@ -74,19 +97,21 @@ class Scan:
     """Slides the coarse shift CNN over the frame at several sizes, and aligns its best few answers."""
 
     interval = 0.2
+    watch_interval = 1.0
 
-    def __call__(self, tracker: Follower, frame: Frame) -> Iterator[Detections]:
+    def __call__(self, tracker: Follower, frame: Frame, search: Search) -> Iterator[Detections]:
         assert isinstance(tracker, Tracker)
         unit = math.sqrt(math.prod(frame.size))
-        for shares in ROUNDS:
+        for shares in ROUNDS if search.thorough else ROUNDS[:1]:
             boxes, presence = map(
                 torch.cat, zip(*(_slide(tracker, frame, share * unit) for share in shares), strict=True)
             )
             someone = presence > 0
             if someone.any():
-                kept = nms(as_corners(boxes[someone]), presence[someone], SAME_PLACE)[:CANDIDATES]
-                found = tracker.align([frame] * len(kept), boxes[someone][kept].double())
-                yield found.at(is_sure(found))
+                kept = nms(as_corners(boxes[someone]), presence[someone], SAME_PLACE)
+                if len(candidates := search.wanted(boxes[someone][kept].double())):
+                    found = tracker.align([frame] * len(candidates), candidates)
+                    yield found.at(is_sure(found))
 
 
 def _slide(tracker: Tracker, frame: Frame, side: float) -> tuple[Boxes, Float[Tensor, " N"]]:
@@ -112,6 +137,7 @@ class PretrainedDetector:
     """People from a model such as facebook/detr-resnet-50. The tracker must still recognise them."""
 
     interval = 0.5
+    watch_interval = math.inf
 
     def __init__(self, name: str, device: torch.device) -> None:
         try:
@@ -124,14 +150,14 @@ class PretrainedDetector:
             cause = str(error).partition("\n")[0][:200]
             raise InputError(f"the detector '{name}' cannot be loaded ({cause}); use {AUTO}, or check it") from None
 
-    def __call__(self, tracker: Follower, frame: Frame) -> Iterator[Detections]:
+    def __call__(self, tracker: Follower, frame: Frame, search: Search) -> Iterator[Detections]:
         from PIL import Image as Pillow
 
         things = self.model(Pillow.fromarray(frame.image), threshold=0.7)
         corners = [thing["box"] for thing in things if thing["label"].lower() == "person"]
         boxes = [(c["xmin"], c["ymin"], max(2, c["xmax"] - c["xmin"]), max(2, c["ymax"] - c["ymin"])) for c in corners]
         if boxes:
-            yield tracker.acquire(frame, torch.tensor(boxes, dtype=torch.float64))
+            yield tracker.acquire(frame, torch.tensor(boxes[: search.most], dtype=torch.float64))
 
 
 class SearchSchedule:

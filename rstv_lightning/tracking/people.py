@@ -4,42 +4,45 @@ from collections.abc import Iterator
 
 import torch
 from jaxtyping import Float
-from kornia.geometry.bbox import nms
 from torch import Tensor
 from torch.nn.functional import interpolate, max_pool2d
 
-from rstv_lightning.geometry.boxes import as_corners
 from rstv_lightning.io.frames import Frame
 from rstv_lightning.motion.tracker import Boxes, Detections
 from rstv_lightning.ready.networks import DetectorNetwork
 from rstv_lightning.ready.steps import TIGHTNESS
 from rstv_lightning.ready.stored import StoredNetwork
-from rstv_lightning.tracking.detection import SAME_PLACE, SURE, Follower
+from rstv_lightning.tracking.detection import SURE, Follower, Search
 from rstv_lightning.tracking.pose_tracker import PoseTracker, shown_share
 
 PASSES = (320, 640)  # pixels along the picture's longer side. The second finds people who are too small for the first
+SMALLEST = 32.0  # pixels: the side of the smallest box that a pass finds reliably
+FEWEST_PIXELS = 128  # along the longer side
 LEAST_SCORE = 0.25
 LEAST_SHOWN = 0.35  # of their joints. On things that only resemble a part of a person, most are guesses
-CANDIDATES = 8  # in each pass
 
 
 class PeopleDetector:
     """Its detections are the pose network's own."""
 
     interval = 0.2
+    watch_interval = 0.4
 
     def __init__(self, network: StoredNetwork, poses: PoseTracker) -> None:
         self.network = network
         self.poses = poses
         network.prepare(poses.device)
 
-    def __call__(self, tracker: Follower, frame: Frame) -> Iterator[Detections]:
-        for longer_side in PASSES:
-            if len(boxes := self.candidates(frame, longer_side)):
+    def __call__(self, tracker: Follower, frame: Frame, search: Search) -> Iterator[Detections]:
+        passes = PASSES if search.thorough else PASSES[:1]
+        if search.least_side:
+            passes = (min(max(round(max(frame.size) * SMALLEST / search.least_side), FEWEST_PIXELS), PASSES[0]),)
+        for longer_side in passes:
+            if len(boxes := search.wanted(self.candidates(frame, longer_side))):
                 found = self.poses.align([frame] * len(boxes), boxes)
                 found = found.at((found.presence > SURE) & (shown_share(found.landmarks, frame) > LEAST_SHOWN))
-                if len(found.boxes):
-                    yield found.at(nms(as_corners(found.boxes), found.presence.double(), SAME_PLACE))
+                yield found.at(found.presence.argsort(descending=True))
+                search = search._replace(followed=[*search.followed, *map(tuple, found.boxes.tolist())])
 
     def candidates(self, frame: Frame, longer_side: int) -> Boxes:
         """The peaks of the detector's heatmap, best first."""
@@ -55,7 +58,7 @@ class PeopleDetector:
 def _peaks(cells: Float[Tensor, "4 H W"], zoom: Float[Tensor, "2"]) -> Boxes:
     heat = cells[0].sigmoid()
     places = ((heat == max_pool2d(heat[None], 3, 1, 1)[0]) & (heat > LEAST_SCORE)).nonzero()
-    rows, columns = places[heat[tuple(places.T)].argsort(descending=True)[:CANDIDATES]].T
+    rows, columns = places[heat[tuple(places.T)].argsort(descending=True)].T
     _, right, down, log_side = cells[:, rows, columns].double()
     side = DetectorNetwork.unit_side * log_side.exp()
     middles = DetectorNetwork.cell * (torch.stack([columns, rows], dim=1) + 0.5)

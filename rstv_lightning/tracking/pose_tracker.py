@@ -3,13 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 import torch
 from jaxtyping import Float, UInt8
 from torch import Tensor
 
+from rstv_lightning.geometry.boxes import Box, outline_fit
 from rstv_lightning.io.frames import Frame
 from rstv_lightning.motion.crops import cut_regions
 from rstv_lightning.motion.tracker import START_SIZES, Boxes, Detections, starting_boxes
@@ -17,42 +17,40 @@ from rstv_lightning.ready.skeleton import SKELETON, span_of
 from rstv_lightning.ready.steps import OFF_CENTRE, Keypoints, in_picture
 from rstv_lightning.ready.stored import StoredNetwork
 from rstv_lightning.tracking.detection import SETTLED
+from rstv_lightning.tracking.identity.sighting import parts_between
 
 ALIGNING_STEPS = 3
 HOPELESS = -5.0  # the logit of presence from which further steps find nobody
 HIDDEN = (0.075, 0.2)  # expected errors in spans, from which a joint begins to count as hidden, and is so for certain
-COLOUR_PATCH = 64  # pixels
 
 
-def _between(*pairs: tuple[str, str, float]) -> Float[Tensor, "places J"]:
-    """Weights of the joints for places that lie a share of the way from one to another, on each side."""
-    weights = torch.zeros(2, len(pairs), len(SKELETON.names))
-    for row, (start, end, share) in enumerate(pairs):
-        weights[0, row, SKELETON.names.index(start)] = 1 - share
-        weights[0, row, SKELETON.names.index(end)] = share
-    weights[1] = weights[0][:, SKELETON.opposite]
-    return weights.flatten(0, 1)
+def _place(**weights: float) -> Float[np.ndarray, " J"]:
+    """A mean of joints, on the left side."""
+    return np.array([weights.get(name.removeprefix("left_"), 0.0) for name in SKELETON.names])
 
 
-# Joints lie on edges, where a small error gives the background's colour, and many are on the head. These are inside.
-CLOTHES = _between(
-    ("head", "left_ear", 0.5),
-    ("spine", "left_shoulder", 0.7),
-    ("spine", "left_shoulder", 0.35),
-    ("spine", "left_hip", 0.15),
-    ("spine", "left_hip", 0.55),
-    ("left_shoulder", "left_elbow", 0.4),
-    ("left_hip", "left_knee", 0.25),
-    ("left_hip", "left_knee", 0.65),
-    ("left_knee", "left_ankle", 0.35),
+# Joints lie on edges, where a small error gives the background's colour. These lines are inside.
+PARTS = parts_between(
+    SKELETON,
+    [
+        (_place(head_top=0.7, head=0.3), _place(head_top=0.35, head=0.15, ear=0.5)),
+        (_place(head=0.5, neck=0.5), _place(head=0.2, neck=0.2, ear=0.6)),
+        (_place(spine=0.45, neck=0.45, shoulder=0.1), _place(spine=0.15, neck=0.15, shoulder=0.7)),
+        (_place(spine=1), _place(spine=0.3, shoulder=0.35, hip=0.35)),
+        (_place(spine=0.5, pelvis=0.5), _place(spine=0.15, pelvis=0.15, hip=0.5, shoulder=0.2)),
+        (_place(shoulder=0.9, elbow=0.1), _place(shoulder=0.5, elbow=0.5)),
+        (_place(elbow=0.9, wrist=0.1), _place(elbow=0.3, wrist=0.7)),
+        (_place(hip=0.95, knee=0.05), _place(hip=0.65, knee=0.35)),
+        (_place(hip=0.5, knee=0.5), _place(hip=0.15, knee=0.85)),
+        (_place(knee=0.85, ankle=0.15), _place(knee=0.35, ankle=0.65)),
+        (_place(ankle=0.45, heel=0.45, big_toe=0.1), _place(ankle=0.15, heel=0.15, big_toe=0.7)),
+    ],
 )
 
 
 @dataclass(frozen=True)
 class PoseTracker:
     """The `landmarks` of its detections are `Keypoints`."""
-
-    trusted_share: ClassVar[float] = 0.8
 
     network: StoredNetwork
     device: torch.device
@@ -73,7 +71,7 @@ class PoseTracker:
         sizes = np.array([frame.size for frame in frames], np.float32)
         inputs = crops, regions.placement, boxes.float(), torch.from_numpy(sizes), torch.from_numpy(flips)
         moved, presence, step_size, keypoints = self.network.step(self.device, *inputs)
-        return Detections(moved.double(), presence, step_size, regions.pixels, keypoints)
+        return Detections(moved.double(), presence, step_size, regions.pixels, keypoints, boxes)
 
     def align(self, frames: Sequence[Frame], boxes: Boxes) -> Detections:
         """Steps until each box has settled."""
@@ -98,7 +96,7 @@ class PoseTracker:
         for boxes in (expected, last):
             if len(rows := (found.presence <= 0).nonzero()[:, 0]):
                 harder = (self.second_opinion or self).step([frames[row] for row in rows], boxes[rows], enhanced=True)
-                found = found.replaced(rows, harder._replace(patches=found.patches[rows]))
+                found = found.replaced(rows, harder._replace(patches=found.patches[rows], given=found.given[rows]))
         return found
 
     def acquire(self, frame: Frame, rough_boxes: Float[Tensor, "N 4"]) -> Detections:
@@ -106,7 +104,7 @@ class PoseTracker:
         sizes = (0.75, *START_SIZES)
         starts = starting_boxes(rough_boxes, sizes)
         found = self.align([frame] * len(starts), starts)
-        fit = box_fit(found, frame, rough_boxes.repeat_interleave(len(sizes), 0))
+        fit = self.box_fit(found, frame, rough_boxes.repeat_interleave(len(sizes), 0))
         found = found._replace(presence=found.presence.where(fit > 0, -math.inf))
         return found.best_of_each(len(sizes), fit)
 
@@ -114,12 +112,15 @@ class PoseTracker:
         """Someone who is seen whole comes before a larger shape at the picture's edge."""
         return span_of(found.landmarks[..., :3]) * shown_share(found.landmarks, frame) ** 2
 
-    def look(self, frame: Frame, found: Detections) -> tuple[UInt8[Tensor, "N S S 3"], Float[Tensor, "N J 2"]]:
-        """A patch around each person, and places on their clothes from its centre in its sides."""
-        boxes = found.boxes * found.boxes.new_tensor([1, 1, 1.2])
-        patches = cut_regions([frame] * len(boxes), boxes.tolist(), 1, COLOUR_PATCH, direct=True).pixels
-        places = CLOTHES @ found.landmarks[..., :2]
-        return patches, ((places - boxes[:, None, :2]) / boxes[:, None, 2:]).float()
+    def box_fit(self, found: Detections, frame: Frame, rough_boxes: Float[Tensor, "N 4"]) -> Float[Tensor, " N"]:
+        """It is less, the more of a person is guessed."""
+        fit = outline_fit(found.landmarks[..., :2], frame.size, rough_boxes)
+        return (found.presence > 0) * fit * shown_share(found.landmarks, frame) ** 2
+
+    def joints(self, found: Detections) -> tuple[Box, Float[np.ndarray, "J 2"], Float[np.ndarray, " J"]]:
+        [[u, v, side]] = found.given.tolist()
+        [keypoints] = found.landmarks.numpy()
+        return (u, v, side), keypoints[:, :2], keypoints[:, 3]
 
 
 def _stretched(crops: UInt8[Tensor, "N S S 3"]) -> UInt8[Tensor, "N S S 3"]:
@@ -139,25 +140,3 @@ def shown_share(keypoints: Keypoints, frame: Frame) -> Float[Tensor, " N"]:
     """The share of each person's joints that are inside the picture and not guessed."""
     inside = in_picture(keypoints, torch.tensor(frame.size))
     return (inside * visibility(keypoints[..., 3] / span_of(keypoints[..., :3])[:, None])).mean(1)
-
-
-def outline(keypoints: Keypoints, frame: Frame) -> Float[Tensor, "N 4"]:
-    """The rectangle around what the picture holds of each person: left, top, width and height."""
-    points = keypoints[..., :2].double().clamp_min(0).minimum(torch.tensor(frame.size))
-    low = points.amin(1)
-    size = points.amax(1) - low
-    flesh = 0.04 * size.amax(1, keepdim=True) + 1
-    return torch.cat([low - flesh, size + 2 * flesh], dim=1)
-
-
-def box_fit(found: Detections, frame: Frame, rough_boxes: Float[Tensor, "N 4"]) -> Float[Tensor, " N"]:
-    """The intersection over union of each outline and its rough box, and less the more of it is guessed.
-
-    It is 0 for nobody, and for someone who is mostly outside.
-    """
-    corner, size = outline(found.landmarks, frame).chunk(2, dim=1)
-    rough_corner, rough_size = rough_boxes.chunk(2, dim=1)
-    shared = ((corner + size).minimum(rough_corner + rough_size) - corner.maximum(rough_corner)).clamp_min(0).prod(1)
-    union = size.prod(1) + rough_size.prod(1) - shared
-    smaller = size.prod(1).minimum(rough_size.prod(1))
-    return (found.presence > 0) * (shared > smaller / 2) * shared / union * shown_share(found.landmarks, frame) ** 2

@@ -57,7 +57,7 @@ def _are_people(model: PoseEstimator, dataset: Dataset, boxes: LabelBoxes) -> bo
         rows = clip.in_view(model.skeleton.root).nonzero()[:SAMPLED_FRAMES, 0][::SAMPLING_STRIDE].tolist()
         true = boxes.of(clip).tolist()
         frames = enumerate(islice(clip.frames(), rows[-1] + 1))
-        verdicts += [confirmation(frame, true[row]).is_person for row, frame in frames if row in rows]
+        verdicts += [confirmation.is_person(frame, true[row]) for row, frame in frames if row in rows]
     return mean(verdicts) >= CONFIRMED
 
 

@@ -1,0 +1,83 @@
+"""A tracker's answers, as sightings and observations."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from jaxtyping import Float
+
+from rstv_lightning.io.frames import Frame
+from rstv_lightning.motion.tracker import Detections
+from rstv_lightning.tracking.detection import Follower, is_plausible
+from rstv_lightning.tracking.identity.sighting import Parts, Sighting, outline_of, part_colours, pixels_at
+from rstv_lightning.tracking.identity.trail import Trail
+from rstv_lightning.tracking.observation import Observation
+from rstv_lightning.tracking.pose_tracker import PARTS, PoseTracker
+from rstv_lightning.tracking.pursuit import Pursuit, ReadyPursuit
+
+GUESSED = (0.04, 0.12)  # expected errors in box sides, from which a part begins to count as hidden, and is so
+HIDDEN = 0.05  # what it then still counts for
+OTHER_COLOUR = 0.3  # the distance in RGB at which a joint is as likely hidden as not
+LEARNING = 0.01  # the weight of each frame in the colours that joints are known to have
+
+
+class Body(NamedTuple):
+    seen: Sighting
+    found: Detections  # of one row
+
+
+class Eyes:
+    """For the shift CNNs."""
+
+    pursuit_class = Pursuit
+    flesh = 0.2  # box sides around the joints, within which someone else disturbs them
+
+    def __init__(self, tracker: Follower, parts: Parts) -> None:
+        self.tracker = tracker
+        self.parts = parts
+        self.joint_colours: WeakKeyDictionary[Trail, Float[np.ndarray, "J 3"]] = WeakKeyDictionary()
+
+    def body(self, frame: Frame, found: Detections, light: float) -> Body | None:
+        """For one row, unless nobody is in it. `light` is that of `Cuts`."""
+        [[u, v, side]] = found.boxes.tolist()
+        [presence] = found.presence.tolist()
+        if not is_plausible([u, v, side], presence, frame):
+            return None
+        view, points, errors = self.tracker.joints(found)
+        places = self.parts @ points
+        colours = part_colours(pixels_at(found.patches.numpy()[0], view, places), light)
+        shown = np.ones(len(places))
+        if errors is not None:
+            shown = np.interp((self.parts @ errors).mean((1, 2)) / side, GUESSED, (1, HIDDEN))
+        outline = outline_of(points, self.flesh * side)
+        if outline[0] < 0 or outline[1] < 0 or outline[2] > frame.size[0] or outline[3] > frame.size[1]:
+            shown = shown * np.maximum(((places >= 0) & (places < frame.size)).all(-1).mean((1, 2)), HIDDEN)
+        return Body(Sighting(frame.time, (u, v, side), presence, places, colours, shown, outline), found)
+
+    def bodies(self, frame: Frame, found: Detections, light: float) -> Iterator[Body]:
+        return filter(None, (self.body(frame, row, light) for row in found.rows()))
+
+    def observation(self, trail: Trail, frame: Frame) -> Observation:
+        """Of nobody in particular. A joint that no longer has its colour is hidden, or misplaced."""
+        view, points, _ = self.tracker.joints(trail.found)
+        colours = pixels_at(trail.found.patches.numpy()[0], view, points) / 255
+        known = self.joint_colours.get(trail, colours)
+        self.joint_colours[trail] = known + LEARNING * (colours - known)
+        visibility = 1 / (1 + (np.square(known - colours).sum(-1) / OTHER_COLOUR**2) ** 2)
+        return Observation(0, 0, frame, trail.pursuit.box, visibility=visibility.tolist())
+
+
+class ReadyEyes(Eyes):
+    """For a ready pose network."""
+
+    tracker: PoseTracker
+    pursuit_class = ReadyPursuit
+    flesh = 0.04
+
+    def __init__(self, tracker: PoseTracker) -> None:
+        super().__init__(tracker, PARTS)
+
+    def observation(self, trail: Trail, frame: Frame) -> Observation:
+        looked = trail.latest.time == frame.time
+        return Observation(0, 0, frame, trail.pursuit.box, trail.found.landmarks[0] if looked else None)

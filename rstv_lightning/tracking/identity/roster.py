@@ -1,0 +1,224 @@
+"""The people of one video, and which trail each is on. All evidence is in log odds."""
+
+import math
+from collections.abc import Sequence
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+
+from rstv_lightning.tracking.identity.appearance import is_sudden
+from rstv_lightning.tracking.identity.association import best_matches
+from rstv_lightning.tracking.identity.ledger import Claim
+from rstv_lightning.tracking.identity.sighting import WHOLE, Sighting
+from rstv_lightning.tracking.identity.trail import Trail
+from rstv_lightning.tracking.person import Acquaintance, Person
+
+DECISIVE = 1.5  # the odds by which a match must beat every other
+UNLIKELY = -2.0  # ... and below which a person is ruled out
+# Continuity tells two people apart, but says less against a stranger: an edit may put one in the very same place.
+CONTINUITY = 2.5  # the most that it counts for
+UNBROKEN = 7.0  # ... and the same for a body that was followed all along while its colours changed
+OTHER_POSE = 0.05  # the `separation` from which a jolt of the picture has changed the body too
+NEARBY = 0.6  # box sides
+LEAP = 0.3  # box sides from where a body was expected, beyond which it is another
+
+# Times are seconds.
+CONSECUTIVE = 0.13  # between two looks, in which a body changes little
+CHANGING = 0.3  # for which changed colours may still turn out to be someone else's
+PATIENCE = 0.8  # for which a body that somewhat resembles a missing person is not called new
+STALEMATE = 3.0  # ... and one that fits several of them
+HIDING = 3.0  # for which someone who is out of sight may be behind someone else
+TOGETHER = 0.15  # in one picture, after which two bodies are two people
+FLEETING = 0.2  # for which the most prominent body must be seen to be someone
+BRIEF = 0.25  # ... and any other, clearly
+UNCLEAR = 0.3  # ... with this share more of all the time that it has been seen
+ABSENT = 0.3  # after which whoever was seen more briefly is forgotten
+REMEMBERED = 200  # people who are out of view
+
+
+class _Evidence(NamedTuple):
+    against_others: float
+    against_stranger: float
+
+
+class Roster:
+    """`asked` are the people to find. So many `others` get the next numbers as they come, and the rest are bystanders."""
+
+    def __init__(self, video: int, asked: Sequence[Person], others: float) -> None:
+        self.video = video
+        self.asked = asked
+        self.people = list(asked)
+        self.numbers_left = others
+        self.last_number = max((person.number or 0 for person in asked), default=0)
+        self.newcomers: dict[Person, list[Claim]] = {}  # those who are not yet established, and their frames
+        self.seen = 0  # established people
+
+    def missing(self, trails: Sequence[Trail]) -> list[Person]:
+        present = {trail.person for trail in trails}
+        return [person for person in self.people if person not in present]
+
+    def check(self, trail: Trail, seen: Sighting, jolted: bool) -> bool:
+        """Before a trail moves: open a doubt if the body is not clearly the same, and say whether one is new."""
+        person = trail.person
+        before = trail.latest
+        expected = trail.pursuit.expected_box(seen.time)
+        consecutive = seen.time - before.time < CONSECUTIVE
+        leaps = consecutive and math.dist(expected[:2], seen.box[:2]) > LEAP * seen.box[2]
+        edited = leaps or (jolted and seen.separation(before, in_place=False) > OTHER_POSE)
+        if not edited and person and person.known and person.known.appearance.odds(seen) > 0:
+            return False
+        if edited or ((consecutive or jolted) and is_sudden(before, seen)):
+            trail.restart(seen.time)
+        trail.doubt(seen.time)
+        return person is not None
+
+    def after_cut(self) -> None:
+        for person in self.people:
+            if person.known:
+                person.known.course = None
+
+    def identify(self, trails: Sequence[Trail], time: float) -> None:
+        """After every trail has had its look. Those that touch someone else are decided afresh each time."""
+        touching = {trail for trail in trails if any(trail.latest.touches(o.latest) for o in trails if o is not trail)}
+        for trail in [trail for trail in trails if trail in touching or self.is_haunted(trail, trails)]:
+            trail.doubt(time)
+        if doubted := [trail for trail in trails if trail.person is None]:
+            self._match(doubted, trails, touching, time)
+        for trail in trails:
+            if trail.person:
+                self.credit(trail, trail.person, alone=trail not in touching)
+        self._review_newcomers(time)
+
+    def introduce(self, trail: Trail, person: Person | None = None) -> None:
+        """The trail is someone's who was not known before."""
+        person = person or Person(video=self.video, number=None)
+        if person not in self.people:
+            self.people.append(person)
+        person.known = Acquaintance.made_at(next((c.seen for c in trail.open_claims if c.seen), trail.latest))
+        self.newcomers[person] = []
+        trail.person = person
+
+    def finish(self, trails: Sequence[Trail], duration: float) -> None:
+        """At the video's end. In a very short one, nobody can have been seen for long."""
+        for trail in trails:
+            if trail.person:
+                self.credit(trail, trail.person, alone=False)
+        for person in list(self.newcomers):
+            if person.known and (person in self.asked or person.known.clear_for >= duration / 2):
+                self._establish(person)
+
+    def _match(self, trails: list[Trail], everyone: Sequence[Trail], touching: set[Trail], time: float) -> None:
+        people = [person for person in self.missing(everyone) if person.known]
+        evidence = np.array(
+            [[self._evidence(trail, person, trail in touching, time) for person in people] for trail in trails]
+        )
+        against_others, against_stranger = evidence.reshape(len(trails), len(people), 2).transpose(2, 0, 1)
+        possible = against_stranger > UNLIKELY
+        for row, column, margin in best_matches(np.where(possible, against_others - UNLIKELY, 0)):
+            trail = trails[row]
+            overdue = time - trail.doubted_since >= PATIENCE and trail not in touching
+            if margin >= DECISIVE and against_stranger[row, column] > (-0.5 if overdue else 1):
+                self._give_back(trail, people[column], [people[other] for other in possible[row].nonzero()[0]])
+                possible[:, column] = False
+        for row in sorted(range(len(trails)), key=lambda row: -trails[row].prominence):
+            trail = trails[row]
+            unfound = next((person for person in self.asked if not person.known and person.rough_box is None), None)
+            if trail.person is None and (unfound or trail.latest.is_clear):
+                odds = against_stranger[row][possible[row]]
+                if unfound or time - trail.doubted_since >= self._wait(trail, odds, trail in touching, everyone):
+                    self.introduce(trail, unfound)
+
+    def _wait(self, trail: Trail, odds: np.ndarray, touching: bool, trails: Sequence[Trail]) -> float:
+        """Seconds before a body is called new, with these odds of being one of the missing people."""
+        if touching and (trail.latest.sureness < WHOLE or trail.former or self.is_haunted(trail, trails)):
+            return STALEMATE
+        if len(odds):
+            return STALEMATE if odds.max() > 1 or touching else PATIENCE
+        return PATIENCE if trail.former else 0
+
+    def is_haunted(self, trail: Trail, trails: Sequence[Trail]) -> bool:
+        """Whether someone who has just gone out of sight may be there."""
+        missing = (person.known for person in self.missing(trails) if person.known and person.known.course)
+        seen = trail.latest
+        return any(
+            seen.time - known.last.time < HIDING and (seen.distance(known.last) < NEARBY or known.continuity(seen) > 0)
+            for known in missing
+        )
+
+    def _evidence(self, trail: Trail, person: Person, touching: bool, time: float) -> _Evidence:
+        known = person.known
+        assert known is not None
+        if person in trail.strangers or known.last.time - trail.doubted_since > TOGETHER:
+            return _Evidence(-math.inf, -math.inf)
+        looks = [claim.seen for claim in trail.open_claims if claim.seen and claim.seen.time > known.last.time]
+        looks = looks or [trail.latest]
+        appearance = fmean(map(known.appearance.odds, looks[-3:]))
+        continuity = known.continuity(looks[0])
+        if len(looks) > 1:
+            continuity = (continuity + known.continuity(looks[-1])) / 2
+        if touching and trail.latest.sureness < WHOLE:  # it may be made of parts of two people
+            return _Evidence(appearance + continuity, appearance + min(continuity, 0))
+        unbroken = trail.former is person and time - trail.doubted_since >= CHANGING and not touching
+        return _Evidence(appearance + continuity, appearance + min(continuity, UNBROKEN if unbroken else CONTINUITY))
+
+    def _give_back(self, trail: Trail, person: Person, candidates: list[Person]) -> None:
+        """The doubtful frames are theirs, back to one that looked more like someone else."""
+        assert person.known is not None
+        rivals = [other.known for other in candidates if other.known and other is not person]
+        if trail.former and trail.former.known and trail.former is not person:
+            rivals.append(trail.former.known)
+        claims = trail.open_claims
+        first = len(claims) - 1
+        for row in reversed(range(first)):
+            if claims[row].observation.frame.time <= person.known.last.time:
+                break
+            if seen := claims[row].seen:
+                own = person.known.appearance.odds(seen) + person.known.continuity(seen)
+                if any(rival.appearance.odds(seen) + rival.continuity(seen) > own for rival in rivals):
+                    break
+            if seen or trail.former is person:
+                first = row
+        for claim in claims[:first]:
+            claim.settle(None)
+        trail.open_claims = claims[first:]
+        trail.person = person
+
+    def credit(self, trail: Trail, person: Person, alone: bool) -> None:
+        assert person.known is not None
+        for claim in trail.open_claims:
+            claim.settle(person)
+            if claim.seen:
+                person.known.note(claim.seen, alone and claim.seen is trail.latest)
+        if person in self.newcomers:
+            self.newcomers[person] += trail.open_claims
+        trail.open_claims = []
+
+    def _review_newcomers(self, time: float) -> None:
+        for person, claims in list(self.newcomers.items()):
+            assert person.known is not None
+            chosen = person in self.asked and (person.rough_box or person.known.seen_for >= FLEETING)
+            if chosen or person.known.clear_for >= BRIEF + UNCLEAR * person.known.seen_for:
+                self._establish(person)
+            elif time - person.known.last.time > ABSENT:
+                for claim in claims:
+                    claim.settle(None)
+                del self.newcomers[person]
+                self._forget(person)
+        if len(self.people) > REMEMBERED:
+            others = {person: person.known for person in self.people if person.known and person not in self.asked}
+            self._forget(min(others, key=lambda person: others[person].last.time))
+
+    def _establish(self, person: Person) -> None:
+        del self.newcomers[person]
+        person.established = True
+        self.seen += 1
+        if person not in self.asked and self.numbers_left:
+            self.numbers_left -= 1
+            self.last_number += 1
+            person.number = self.last_number
+
+    def _forget(self, person: Person) -> None:
+        person.known = None
+        if person not in self.asked:
+            self.people.remove(person)
