@@ -50,6 +50,8 @@ class GuidedScene(Scene):
         self.jolted: set[Trail] = set()
         self.visibility: dict[Trail, tuple[float, Sequence[float]]] = {}  # with the time of its look
         self.checked_at = -math.inf
+        self.held_at = -math.inf
+        self.astray_at = -math.inf  # when the shift CNNs last disagreed
 
     @property
     def is_guided(self) -> bool:
@@ -67,7 +69,9 @@ class GuidedScene(Scene):
         self.answers = {trail: found for trail, found in followed.items() if _box_of(found, frame)}
         self.jolted = {t for t, found in followed.items() if self.own[t].jolts.is_jolt(found.patches[0], frame.time)}
         calm = self._is_calm()
-        alarmed = bool(self.jolted) or (calm and len(self.answers) < len(followed)) or self._has_just_lost(frame)
+        self.held_at = frame.time if self.trails else self.held_at
+        just_lost = not self.trails and frame.time - self.held_at <= GRACE
+        alarmed = bool(self.jolted) or (calm and len(self.answers) < len(followed)) or just_lost
         if not alarmed and frame.time - self.checked_at < (ALONE if calm else IN_COMPANY):
             return self.pass_over(frame, trusted=calm)
         self.checked_at = frame.time
@@ -83,15 +87,11 @@ class GuidedScene(Scene):
         return bool(self.trails) and known and not any(map(self._has_company, self.trails)) and not self._lacks_box()
 
     def _lacks_box(self) -> bool:
-        return any(trail not in self.own for trail in self.trails)
+        return self.astray_at >= self.checked_at or any(trail not in self.own for trail in self.trails)
 
     def _has_company(self, trail: Trail) -> bool:
         near = any(trail.latest.distance(other.latest) < COMPANY for other in self.trails if other is not trail)
         return near or self.roster.is_haunted(trail, self.trails)
-
-    def _has_just_lost(self, frame: Frame) -> bool:
-        missing = (person.known for person in self.roster.missing(self.trails) if person in self.asked)
-        return any(known and frame.time - known.last.time <= GRACE for known in missing)
 
     def _guidance(self, trail: Trail, frame: Frame) -> Detections:
         """The small network's answer. After a while without a look, the shift CNNs know better where to look."""
@@ -136,14 +136,22 @@ class GuidedScene(Scene):
         box = _box_of(self.answers[trail], frame) if trail in self.answers else None
         looked = trail.latest.time == frame.time
         company = self._has_company(trail)
-        if not (looked or company):
+        if not (looked or company or self.astray_at >= self.checked_at):
             return box
         guide = self.confirmation.own_box(trail.pursuit.expected_box(frame.time), trail.pursuit.steady_side)
         agreement = CLOSE_AGREEMENT if company else AGREEMENT
         if looked and not _agree(box, guide, agreement) and not (company and trail in self.own):
             self.own.pop(trail, None)
             box = _box_of(self.own_eyes.tracker.acquire(frame, self._rough_box(trail, frame)), frame)
-        return box if _agree(box, guide, agreement) else guide if company else None
+        if _agree(box, guide, agreement):
+            return box
+        if company or box or self._sees_anyone(guide, frame):
+            self.astray_at = frame.time
+            return guide
+        return None
+
+    def _sees_anyone(self, box: Box, frame: Frame) -> bool:
+        return bool(self.own_eyes.tracker.align([frame], torch.tensor([box], dtype=torch.float64)).presence > 0)
 
     def _rough_box(self, trail: Trail, frame: Frame) -> torch.Tensor:
         person = trail.person

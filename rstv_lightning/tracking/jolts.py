@@ -9,8 +9,8 @@ from torch import Tensor
 SAMPLES = 24  # across a patch
 BODY = np.s_[4:20, 9:15]  # those that are mostly the person's
 # For the change of the samples, and for that of the body's mix of colours, which movement hardly affects:
-JOLT = (2.0, 3.0)  # times the greatest recent change
-NOISE = (2.0, 2.5)  # of 255
+JOLT = (2.0, 2.3)  # times the greatest recent change
+NOISE = (2.0, 2.0)  # of 255
 SETTLING = 0.3  # seconds in which a change is mostly forgotten
 
 _OPPONENT = np.array([[0.33, 1, 0], [0.33, -1, 0.7], [0.33, 0, -0.7]], np.float32)

@@ -8,12 +8,18 @@ from rstv_lightning.tracking.identity.appearance import Appearance
 from rstv_lightning.tracking.identity.course import Course
 from rstv_lightning.tracking.identity.sighting import WHOLE, Sighting
 
-# The `separation` of two poses.
+# The mean of the `pose_changes`.
 JITTER = 0.02  # between two looks at one instant
 POSE_SPEED = 0.2  # ... and what a second adds
 UNRELATED = 0.07
 POSE_ODDS = 3.0  # at most, either way
+LONG_GONE = (3.0, 15.0)  # seconds of absence, over which a return becomes less likely than a newcomer
+RETURN_ODDS = -2.5  # ... by this much
 LONGEST_STEP = 0.25  # seconds between two looks that count as having seen them
+
+
+def _odds_of_return(absence: float) -> float:
+    return RETURN_ODDS * min(max((absence - LONG_GONE[0]) / (LONG_GONE[1] - LONG_GONE[0]), 0), 1)
 
 
 @dataclass
@@ -33,13 +39,14 @@ class Acquaintance:
 
     def continuity(self, seen: Sighting) -> float:
         """The log odds from position, velocity, size and pose that it is this person and not a stranger."""
+        absence = max(0, seen.time - self.last.time)
         if self.course is None:
-            return 0.0
-        odds = self.course.odds(seen.box, seen.time)
-        expected = JITTER + POSE_SPEED * max(0, seen.time - self.last.time)
+            return _odds_of_return(absence)
+        odds = self.course.odds(seen.box, seen.time) + _odds_of_return(absence)
+        expected = JITTER + POSE_SPEED * absence
         if expected < UNRELATED and odds > 0:
             # Of two gamma distributions with these means, and a shape of three.
-            change = seen.separation(self.last, in_place=False)
+            change = float(seen.pose_changes(self.last).mean())
             pose_odds = 3 * (math.log(UNRELATED / expected) + change / UNRELATED - change / expected)
             odds += min(max(pose_odds, -min(odds, POSE_ODDS)), POSE_ODDS)
         return odds

@@ -83,7 +83,7 @@ class Scene:
         self.start = min(self.start, frame.time)
         self.time = frame.time
         paused = self.pauses.before(frame.time)
-        cut = self.cuts.is_cut(frame)
+        cut = self.cuts.is_cut(frame) and not any(self._goes_on(t, frame, followed[t]) for t in self.trails)
         if cut:
             self.roster.after_cut()
         if alarmed := cut or paused:
@@ -96,9 +96,12 @@ class Scene:
         for person in self.roster.missing(self.trails):
             self._look_for(person, frame)
         claims = [self._claim(trail, frame) for trail in self.trails]
-        self.roster.identify(self.trails, frame.time)
+        identified = False
         for fresh in self._search(frame, alarmed):
             claims += [self._claim(trail, frame) for trail in fresh]
+            self.roster.identify(self.trails, frame.time)
+            identified = True
+        if not identified:
             self.roster.identify(self.trails, frame.time)
         self.ledger.add(frame, claims, paused)
         self.last_frames |= {
@@ -110,12 +113,15 @@ class Scene:
         self.roster.finish(self.trails, self.time - self.start)
 
     def _claim(self, trail: Trail, frame: Frame) -> Claim:
-        seen = trail.latest if trail.latest.time == frame.time else None
-        trail.open_claims.append(Claim(self._observation(trail, frame), seen, trail.run))
-        return trail.open_claims[-1]
+        return trail.claim(self._observation(trail, frame))
 
     def _observation(self, trail: Trail, frame: Frame) -> Observation:
         return self.eyes.observation(trail, frame)
+
+    def _goes_on(self, trail: Trail, frame: Frame, found: Detections) -> bool:
+        """Whether a body is as it was, so that what changed the picture was no cut."""
+        body = self.eyes.body(frame, found, self.cuts.light)
+        return bool(body and body.seen.has_pose_of(trail.latest) and not is_sudden(trail.latest, body.seen))
 
     def _move(self, trail: Trail, frame: Frame, found: Detections) -> bool:
         """Whether someone has been lost, or a doubt has arisen that it is on the same body."""
@@ -148,8 +154,11 @@ class Scene:
 
     def _begin(self, frame: Frame, body: Body) -> Trail | None:
         """A trail for a body that has none."""
-        if any(trail.latest.is_same_body(body.seen) for trail in self.trails):
-            return None
+        for other in (trail.latest for trail in self.trails):
+            if other.is_same_body(body.seen) or (
+                other.distance(body.seen) < BEHIND and not is_sudden(other, body.seen)
+            ):
+                return None
         prominence = float(self.eyes.tracker.prominence(frame, body.found))
         trail = Trail(self.eyes.pursuit_class(body.seen.box, frame.time), *body, prominence, frame.time)
         trail.move_to(*body)
@@ -223,7 +232,8 @@ class Scene:
 
     def _search(self, frame: Frame, alarmed: bool) -> Iterator[list[Trail]]:
         """The new trails from each round of a search, if one is due."""
-        missing = [person for person in self.roster.missing(self.trails) if person in self.asked]
+        followed = {trail.person or trail.former for trail in self.trails}
+        missing = [person for person in self.asked if person not in followed]
         sought = [person for person in missing if person.known or not person.rough_box]
         last_seen = max((person.known.last.time for person in sought if person.known), default=-math.inf)
         urgent = bool(sought) and (alarmed or self.searches.is_due(frame, last_seen))
@@ -233,14 +243,17 @@ class Scene:
         lost = [person.known.last for person in self.roster.missing(self.trails) if person.known and person.established]
         if any(frame.time - last.time < HIDING and (self.others or self._is_near(last)) for last in lost):
             interval /= 2
-        if not urgent and ((missing and not self.others) or not (alarmed or frame.time - self.watched_at >= interval)):
+        if not urgent and (
+            ((missing or not self.asked) and not self.others)
+            or not (alarmed or frame.time - self.watched_at >= interval)
+        ):
             return
         self.watched_at = frame.time
         self.counted_at = frame.time if census else self.counted_at
         known = [trail.latest.box for trail in self.trails]
         search = Search(known, most=MAX_PEOPLE + 1 if self.others else BYSTANDERS, thorough=urgent or census)
         if not (urgent or self.others):
-            centres = [trail.pursuit.box for trail in self.trails if trail.person in self.asked]
+            centres = [trail.pursuit.box for trail in self.trails if (trail.person or trail.former) in self.asked]
             least_side = SMALLER * min(side for *_, side in centres)
             search = Search(known, BYSTANDERS, False, least_side, () if census else centres, NEAR)
         for found in self.detector(self.eyes.tracker, frame, search):
@@ -260,7 +273,7 @@ class Scene:
 
     def _limit_trails(self, frame: Frame) -> None:
         for trail in list(self.trails):
-            if trail.person is None and frame.time - max(trail.doubted_since, trail.clear_at) > FAINT:
+            if not (trail.person or trail.former) and frame.time - max(trail.doubted_since, trail.clear_at) > FAINT:
                 self._end(trail)
         if self.others:
             if len(self.trails) > MAX_PEOPLE:

@@ -9,7 +9,8 @@ OTHER_COLOUR = 0.4  # the distance beyond which a part is no more different
 SHADE = 0.15 * BRIGHTNESS  # by how much a whole body may be lighter or darker
 WELL_SEEN = 0.7  # of how well a part was ever seen; poorer views of it are passed over
 EVEN = 0.125  # the `difference` that is as likely from a stranger, for someone whose looks never vary
-USUAL = 0.045  # ... and what is added at first for their variation, which is then measured
+USUAL = 0.04  # ... and what is added at first for their variation, which is then measured
+UNFAMILIAR = 0.045  # ... and for the views of them that are yet to come
 STEEPNESS = 60.0  # log odds for each unit of difference
 ODDS = (-10.0, 5.0)  # the least and greatest: anyone may be dressed alike
 ENOUGH_SHOWN = 0.6  # the `sureness` below which colours count for less
@@ -28,9 +29,16 @@ class Appearance:
         self.shown = first.shown[None]
         self.learned_at = first.time
         self.usual = USUAL
+        self.unfamiliar = UNFAMILIAR
+        self._compared = first, 0.0  # the last answer, which is often asked for again
 
     def difference(self, seen: Sighting) -> float:
         """The mean distance of each part's colour from its nearest view."""
+        if self._compared[0] is not seen:
+            self._compared = seen, self._difference(seen)
+        return self._compared[1]
+
+    def _difference(self, seen: Sighting) -> float:
         best_shown = self.shown.max(0)
         distances = _distances(self.colours, self.shown, seen)
         nearest = np.where(self.shown >= WELL_SEEN * best_shown, distances, OTHER_COLOUR).min(0)
@@ -39,15 +47,16 @@ class Appearance:
 
     def odds(self, seen: Sighting) -> float:
         """The log odds that it is this person and not a stranger."""
-        odds = STEEPNESS * (EVEN + self.usual - self.difference(seen))
+        odds = STEEPNESS * (EVEN + self.usual + self.unfamiliar - self.difference(seen))
         return min(max(odds, ODDS[0]), ODDS[1]) * min(1, seen.sureness / ENOUGH_SHOWN)
 
     def learn(self, seen: Sighting) -> None:
-        if seen.time - self.learned_at < VIEW_INTERVAL:
+        difference = self.difference(seen)
+        if seen.time - self.learned_at < VIEW_INTERVAL and difference < EVEN:
             return
         self.learned_at = seen.time
-        difference = self.difference(seen)
-        self.usual += 0.1 * (min(difference, EVEN) - self.usual)
+        self.unfamiliar *= 0.75
+        self.usual += 0.15 * (min(difference, EVEN) - self.usual)
         if difference > NEW_VIEW or (seen.shown * WELL_SEEN > self.shown.max(0)).any():
             kept = np.arange(len(self.shown)) != (FIRST_VIEWS if len(self.shown) == VIEWS else -1)
             self.colours = np.concatenate([self.colours[kept], seen.colours[None]])

@@ -17,15 +17,16 @@ from rstv_lightning.tracking.person import Acquaintance, Person
 DECISIVE = 1.5  # the odds by which a match must beat every other
 UNLIKELY = -2.0  # ... and below which a person is ruled out
 # Continuity tells two people apart, but says less against a stranger: an edit may put one in the very same place.
-CONTINUITY = 2.5  # the most that it counts for
-UNBROKEN = 7.0  # ... and the same for a body that was followed all along while its colours changed
-OTHER_POSE = 0.05  # the `separation` from which a jolt of the picture has changed the body too
+AT_ONCE = 2.0  # the most that it counts for, in the very next look
+CONTINUITY = 4.0  # ... after they were lost from sight
+UNBROKEN = 9.0  # ... and the same for a body that was followed all along while its colours changed
+REPLACED = -2.0  # the odds below which colours that change at once are someone else's
+WITHIN = 0.15  # box sides from a root
 NEARBY = 0.6  # box sides
 LEAP = 0.3  # box sides from where a body was expected, beyond which it is another
 
 # Times are seconds.
 CONSECUTIVE = 0.13  # between two looks, in which a body changes little
-CHANGING = 0.3  # for which changed colours may still turn out to be someone else's
 PATIENCE = 0.8  # for which a body that somewhat resembles a missing person is not called new
 STALEMATE = 3.0  # ... and one that fits several of them
 HIDING = 3.0  # for which someone who is out of sight may be behind someone else
@@ -65,13 +66,15 @@ class Roster:
         expected = trail.pursuit.expected_box(seen.time)
         consecutive = seen.time - before.time < CONSECUTIVE
         leaps = consecutive and math.dist(expected[:2], seen.box[:2]) > LEAP * seen.box[2]
-        edited = leaps or (jolted and seen.separation(before, in_place=False) > OTHER_POSE)
-        if not edited and person and person.known and person.known.appearance.odds(seen) > 0:
-            return False
-        if edited or ((consecutive or jolted) and is_sudden(before, seen)):
+        moved = consecutive and jolted and not seen.has_pose_of(before)
+        owner = person or trail.former
+        odds = owner.known.appearance.odds(seen) if owner and owner.known else -math.inf
+        replaced = odds < REPLACED and (consecutive or jolted) and is_sudden(before, seen)
+        if leaps or moved or (replaced and (owner or jolted)):
             trail.restart(seen.time)
-        trail.doubt(seen.time)
-        return person is not None
+        elif odds < 0:
+            trail.doubt(seen.time)
+        return trail.person is not person
 
     def after_cut(self) -> None:
         for person in self.people:
@@ -80,7 +83,10 @@ class Roster:
 
     def identify(self, trails: Sequence[Trail], time: float) -> None:
         """After every trail has had its look. Those that touch someone else are decided afresh each time."""
-        touching = {trail for trail in trails if any(trail.latest.touches(o.latest) for o in trails if o is not trail)}
+        bodies = [trail for trail in trails if trail.person or trail.former or trail.latest.is_clear]
+        touching = {
+            trail for trail in trails if any(trail.latest.is_disturbed_by(o.latest) for o in bodies if o is not trail)
+        }
         for trail in [trail for trail in trails if trail in touching or self.is_haunted(trail, trails)]:
             trail.doubt(time)
         if doubted := [trail for trail in trails if trail.person is None]:
@@ -88,7 +94,7 @@ class Roster:
         for trail in trails:
             if trail.person:
                 self.credit(trail, trail.person, alone=trail not in touching)
-        self._review_newcomers(time)
+        self._review_newcomers({trail.former for trail in trails}, time)
 
     def introduce(self, trail: Trail, person: Person | None = None) -> None:
         """The trail is someone's who was not known before."""
@@ -115,7 +121,7 @@ class Roster:
         )
         against_others, against_stranger = evidence.reshape(len(trails), len(people), 2).transpose(2, 0, 1)
         possible = against_stranger > UNLIKELY
-        for row, column, margin in best_matches(np.where(possible, against_others - UNLIKELY, 0)):
+        for row, column, margin in best_matches(np.where(possible, np.maximum(against_others - UNLIKELY, DECISIVE), 0)):
             trail = trails[row]
             overdue = time - trail.doubted_since >= PATIENCE and trail not in touching
             if margin >= DECISIVE and against_stranger[row, column] > (-0.5 if overdue else 1):
@@ -131,15 +137,29 @@ class Roster:
 
     def _wait(self, trail: Trail, odds: np.ndarray, touching: bool, trails: Sequence[Trail]) -> float:
         """Seconds before a body is called new, with these odds of being one of the missing people."""
-        if touching and (trail.latest.sureness < WHOLE or trail.former or self.is_haunted(trail, trails)):
+        lost = [person.known.last for person in self.missing(trails) if person.known and person in self.asked]
+        if not self.numbers_left and any(trail.doubted_since - last.time < PATIENCE for last in lost):
+            return STALEMATE  # nobody needs their poses, and they may yet turn out to be whom we seek
+        if trail.former or (touching and self._may_be_a_part(trail, trails)):
             return STALEMATE
         if len(odds):
             return STALEMATE if odds.max() > 1 or touching else PATIENCE
-        return PATIENCE if trail.former else 0
+        return 0
+
+    def _may_be_a_part(self, trail: Trail, trails: Sequence[Trail]) -> bool:
+        """Of someone whom it touches, or who is hidden behind them."""
+        seen = trail.latest
+        near = (other.person.known for other in trails if other.person and other.latest.distance(seen) < WITHIN)
+        alike = any(known and known.appearance.odds(seen) > UNLIKELY for known in near)
+        return alike or seen.sureness < WHOLE or self.is_haunted(trail, trails)
 
     def is_haunted(self, trail: Trail, trails: Sequence[Trail]) -> bool:
         """Whether someone who has just gone out of sight may be there."""
-        missing = (person.known for person in self.missing(trails) if person.known and person.known.course)
+        missing = (
+            person.known
+            for person in self.missing(trails)
+            if person.known and person.known.course and person.established
+        )
         seen = trail.latest
         return any(
             seen.time - known.last.time < HIDING and (seen.distance(known.last) < NEARBY or known.continuity(seen) > 0)
@@ -154,13 +174,20 @@ class Roster:
         looks = [claim.seen for claim in trail.open_claims if claim.seen and claim.seen.time > known.last.time]
         looks = looks or [trail.latest]
         appearance = fmean(map(known.appearance.odds, looks[-3:]))
+        if time - known.last.time > HIDING and trail.former is not person:
+            # Only their looks speak for them, and a stranger may look alike for a moment.
+            appearance = fmean(map(known.appearance.odds, looks[:: 1 + len(looks) // 8]))
+            if time - trail.doubted_since < PATIENCE:
+                return _Evidence(0, 0)
         continuity = known.continuity(looks[0])
         if len(looks) > 1:
             continuity = (continuity + known.continuity(looks[-1])) / 2
+        if trail.former is person and not touching:
+            return _Evidence(appearance + continuity, appearance + UNBROKEN)
         if touching and trail.latest.sureness < WHOLE:  # it may be made of parts of two people
             return _Evidence(appearance + continuity, appearance + min(continuity, 0))
-        unbroken = trail.former is person and time - trail.doubted_since >= CHANGING and not touching
-        return _Evidence(appearance + continuity, appearance + min(continuity, UNBROKEN if unbroken else CONTINUITY))
+        at_once = looks[0].time - known.last.time < CONSECUTIVE
+        return _Evidence(appearance + continuity, appearance + min(continuity, AT_ONCE if at_once else CONTINUITY))
 
     def _give_back(self, trail: Trail, person: Person, candidates: list[Person]) -> None:
         """The doubtful frames are theirs, back to one that looked more like someone else."""
@@ -194,13 +221,13 @@ class Roster:
             self.newcomers[person] += trail.open_claims
         trail.open_claims = []
 
-    def _review_newcomers(self, time: float) -> None:
+    def _review_newcomers(self, in_doubt: set[Person | None], time: float) -> None:
         for person, claims in list(self.newcomers.items()):
             assert person.known is not None
             chosen = person in self.asked and (person.rough_box or person.known.seen_for >= FLEETING)
             if chosen or person.known.clear_for >= BRIEF + UNCLEAR * person.known.seen_for:
                 self._establish(person)
-            elif time - person.known.last.time > ABSENT:
+            elif time - person.known.last.time > ABSENT and person not in in_doubt:
                 for claim in claims:
                     claim.settle(None)
                 del self.newcomers[person]

@@ -17,9 +17,11 @@ PLACES = 5
 DARK = 20.0  # of 255; added before the logarithm, since darker colours are mostly noise
 BRIGHTNESS = 0.5  # its weight beside hue, which light and shade change less
 SAME_BODY = 0.06  # the `separation` below which two looks are at one body
-WHOLE = 0.7  # the `sureness` from which a body is clearly a person's
-PARTIAL = 0.4  # ... and the same with a presence of
-CERTAIN = 5.5
+GUESSWORK = 0.14  # ... and what is added where all of one is guessed
+OTHER_POSE = 0.04  # box sides by which half of the parts move
+WHOLE = 0.7  # the `sureness` from which a body is seen whole
+CLEAR = ((WHOLE, 4.2), (0.35, 5.2))  # pairs of a sureness and a presence, from which it is clearly a person's
+FAR_BEHIND = 0.55  # of a body's size, below which another can neither hide it nor be taken for it
 
 # From the logarithms of RGB to their mean, and each one's difference from it.
 _OPPONENT = np.c_[np.full(3, BRIGHTNESS / 3), np.eye(3) - 1 / 3]
@@ -40,19 +42,26 @@ class Sighting(NamedTuple):
 
     @property
     def is_clear(self) -> bool:
-        """Things that only resemble a person give neither."""
-        return self.sureness > WHOLE or (self.sureness > PARTIAL and self.presence > CERTAIN)
+        """Things that only resemble a person are not."""
+        return any(self.sureness > sureness and self.presence > presence for sureness, presence in CLEAR)
 
-    def separation(self, other: "Sighting", in_place: bool = True) -> float:
-        """The mean distance between two bodies' parts in box sides, whichever side each calls its left.
+    def separation(self, other: "Sighting") -> float:
+        """The mean distance between two bodies' parts, in box sides."""
+        weights = self.shown + other.shown
+        return float(self._gaps(other, (0, 0)) @ weights / weights.sum())
 
-        Unless `in_place`, their roots are brought together first, so that only their poses differ.
-        """
-        shift = 0 if in_place else np.subtract(self.box[:2], other.box[:2])
+    def pose_changes(self, other: "Sighting") -> Float[np.ndarray, " parts"]:
+        """Each part's distance, when the roots are brought together."""
+        return self._gaps(other, (self.box[0] - other.box[0], self.box[1] - other.box[1]))
+
+    def has_pose_of(self, other: "Sighting") -> bool:
+        return bool(np.median(self.pose_changes(other)) < OTHER_POSE)
+
+    def _gaps(self, other: "Sighting", shift: tuple[float, float]) -> Float[np.ndarray, " parts"]:
+        """Whichever side each calls its left."""
         own = self.places - shift
         gaps = np.linalg.norm([own - other.places, own[:, ::-1] - other.places], axis=-1)
-        weights = self.shown + other.shown
-        return float(gaps.mean((2, 3)).min(0) @ weights / weights.sum()) / min(self.box[2], other.box[2])
+        return gaps.mean((2, 3)).min(0) / min(self.box[2], other.box[2])
 
     def touches(self, other: "Sighting") -> bool:
         left, top, right, bottom = self.outline
@@ -64,7 +73,11 @@ class Sighting(NamedTuple):
         )
 
     def is_same_body(self, other: "Sighting") -> bool:
-        return self.touches(other) and self.separation(other) < SAME_BODY
+        guessed = 1 - min(self.sureness, other.sureness)
+        return self.touches(other) and self.separation(other) < SAME_BODY + GUESSWORK * guessed
+
+    def is_disturbed_by(self, other: "Sighting") -> bool:
+        return other.box[2] > FAR_BEHIND * self.box[2] and self.touches(other)
 
     def distance(self, other: "Sighting") -> float:
         """Between the roots, in this one's box sides."""

@@ -4,8 +4,9 @@ import math
 from dataclasses import dataclass, field
 
 from rstv_lightning.motion.tracker import Detections
-from rstv_lightning.tracking.identity.ledger import Claim
+from rstv_lightning.tracking.identity.ledger import LONGEST_WAIT, MOST_WAITING, Claim
 from rstv_lightning.tracking.identity.sighting import Sighting
+from rstv_lightning.tracking.observation import Observation
 from rstv_lightning.tracking.person import Person
 from rstv_lightning.tracking.pursuit import Pursuit
 
@@ -31,6 +32,13 @@ class Trail:
         self.found = found
         if seen.is_clear:
             self.clear_at = seen.time
+
+    def claim(self, observation: Observation) -> Claim:
+        time = observation.frame.time
+        claim = Claim(observation, self.latest if self.latest.time == time else None, self.run)
+        recent = [old for old in self.open_claims[-MOST_WAITING:] if time - old.observation.frame.time <= LONGEST_WAIT]
+        self.open_claims = [*recent, claim]
+        return claim
 
     def doubt(self, time: float) -> None:
         if self.person:
