@@ -12,11 +12,19 @@ defaults:
   - optional recipe@features: ${recipe}/${features}
   - optional recipe@regressor: ${recipe}/${regressor}
   - experiment: null
+  - cross_validation: null  # subjects is a sweep that leaves each one out in turn
 
 window: 24        # frames in a volume
 frame_rate: null  # the model's frames a second; null takes the training clips' commonest rate
 init: null        # a model to fine-tune; its architecture becomes the default
 resume: null      # the folder of a run or sweep to finish; give nothing else
+leave_out: null   # a subject to test on, while all others train, whatever splits the data gives them
+
+# For data that lists no val clips.
+validation:
+  hold_out: auto    # the first to try of subjects, takes and stretch. auto is subjects, or takes under leave_out
+  window: null      # that a stretch must be longer than; null is the run's, or a sweep's longest
+  frame_rate: null  # of that window; null is the run's, or a sweep's lowest
 
 volumes:
   mode: cached          # cached: describe each frame once, on disk; on_the_fly: afresh at every step, on the device

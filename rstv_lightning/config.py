@@ -51,6 +51,9 @@ class Filters(Settings):
     actions: Names
     cameras: Names
 
+    def by_column(self) -> dict[str, list[str] | None]:
+        return {"subject": self.subjects, "action": self.actions, "camera": self.cameras}
+
 
 class Data(Filters):
     stride: Count
@@ -76,6 +79,13 @@ class TrainedData(Filters):
 
 
 AnyData = Annotated[SerializeAsAny[Data], chosen_by_name(lambda name: DATASETS[name].config)]
+
+
+class DataChoice(Settings):
+    """The part of a run's settings that says where its clips are."""
+
+    data: AnyData
+    cache_dir: Place | None
 
 
 class Schedule(Settings):
@@ -190,6 +200,14 @@ class FileLoggerConfig(Settings):
     name: Literal["tensorboard", "csv"]
 
 
+class ValidationConfig(Settings):
+    """How validation is held out of the training clips. `clip_ends` is what runs had before they could choose."""
+
+    hold_out: Literal["auto", "subjects", "takes", "stretch", "clip_ends"]
+    window: Window | None = None
+    frame_rate: FrameRate | None = None
+
+
 class Protocol(Settings):
     """How clips are scored."""
 
@@ -211,6 +229,8 @@ class TrainConfig(Protocol):
     trainer: dict[str, Any]  # Lightning checks these itself
     window: Window
     frame_rate: FrameRate | None
+    validation: ValidationConfig = ValidationConfig(hold_out="clip_ends")
+    leave_out: str | None = None
     cache_dir: Place | None
     init: Place | None
     resume: None = Field(None, exclude=True)  # the command line takes it, before there are settings
@@ -225,6 +245,8 @@ class TrainConfig(Protocol):
             raise ValueError("volumes.mode=on_the_fly serves networks such as dn, without motion=flow; leave it cached")
         if self.init and regressor.closed_form and self.motion.name == "labels":
             raise ValueError(f"init has nothing to give regressor={self.regressor.name} with motion=labels")
+        if self.leave_out is not None and self.test_data:
+            raise ValueError("leave_out tests on a subject of data; leave test_data out")
         return self
 
 

@@ -5,6 +5,8 @@ defaults:
   - override /data: h36m
 
 trim: 12  # half the window of 24, for 2D HOG too
+validation:
+  hold_out: takes  # the paper trains on every training subject
 
 hydra:
   mode: MULTIRUN

@@ -8,6 +8,8 @@ defaults:
 trim: half_window
 data:
   cameras: [C1]
+validation:
+  hold_out: stretch  # a subject has one take, and all must train
 
 hydra:
   mode: MULTIRUN

@@ -10,6 +10,8 @@ trim: half_window
 test_data:
   subjects: [S2]
   cameras: [C1, C2, C3]
+validation:
+  hold_out: takes  # the paper trains on every training subject
 
 hydra:
   mode: MULTIRUN

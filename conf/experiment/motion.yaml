@@ -5,6 +5,8 @@ defaults:
   - override /data: h36m
 
 trim: half_window
+validation:
+  hold_out: takes  # the paper trains on every training subject
 
 hydra:
   mode: MULTIRUN

@@ -12,6 +12,8 @@ test_data:
   subjects: [S1]
   actions: [Walking]
   cameras: [C1]
+validation:
+  hold_out: takes  # the paper trains on every training subject
 
 hydra:
   mode: MULTIRUN

@@ -3,19 +3,25 @@
 import json
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf, read_write
+from pydantic import TypeAdapter, ValidationError
 
 from rstv_lightning.cli.launch import outside_ranks
+from rstv_lightning.config import DataChoice, validate
 from rstv_lightning.errors import InputError, short_errors
 from rstv_lightning.io.files import require_unused, write_text
 from rstv_lightning.io.run_folder import METRICS
+from rstv_lightning.reports.pooled import FOLD, pool
 from rstv_lightning.reports.published import beside_published
 from rstv_lightning.reports.sweep import Job, summarise
+from rstv_lightning.spec import FrameRate, Window
 
 ORDER = "sweep.json"  # the command that began the sweep
 MEMBER = "job.json"  # in each job's folder: its number and overrides
@@ -33,6 +39,7 @@ class RunFolders(Callback):
         folder = Path(str(config.hydra.sweep.dir)).absolute()
         with short_errors():
             _sweep_own_actions(config)
+            _sweep_subjects(config)
             if os.environ.get(RESUMING) == str(folder):
                 return
             require_unused(folder, "hydra.sweep.dir")
@@ -40,12 +47,13 @@ class RunFolders(Callback):
             overrides = OverridesParser.create().parse_overrides([*params, *config.hydra.overrides.task])
             last = {override.get_key_element().lstrip("+"): override for override in overrides}
             swept = {key: override for key, override in last.items() if override.is_sweep_override()}
-            lengths = (
-                swept["window"].sweep_iterator() if "window" in swept and swept["window"].is_discrete_sweep() else ()
-            )
-            windows = [length for length in lengths if isinstance(length, int)]
+            windows = _numbers(swept.get("window"), Window)
+            # A window that is not swept may still differ, as that of hog2d does.
+            lengths = {"window": max(windows, default=config.get("window"))}
+            lengths["frame_rate"] = min(_numbers(swept.get("frame_rate"), FrameRate), default=None)
             keys = [key for key in last if key in swept or key in (config.hydra.sweeper.get("params") or ())]
             order = {"folder": str(Path.cwd()), "words": sys.argv[1:], "keys": keys, "windows": windows}
+            order["validation"] = lengths
             write_text(folder / ORDER, json.dumps(order, indent=2))
 
     def on_multirun_end(self, config: DictConfig, **kwargs: Any) -> None:
@@ -62,6 +70,8 @@ class RunFolders(Callback):
         ordered = [jobs[number] for number in sorted(jobs)]
         with short_errors():
             print(f"\n{summarise(folder, ordered)}")
+            if FOLD in keys:
+                print(f"\n{pool(folder, ordered)}")
             if config.get("published"):
                 write_text(folder / "table.txt", table := beside_published(ordered, _plain(config.published)))
                 print(f"\n{table}")
@@ -71,7 +81,39 @@ class RunFolders(Callback):
 
 
 def _plain(node: DictConfig) -> Any:
-    return OmegaConf.to_container(node)
+    return OmegaConf.to_container(node, resolve=True)
+
+
+def _numbers(override: Override | None, kind: Any) -> list[Any]:
+    """The swept values that are of this type. A wrong one fails its own job, and no other."""
+    values = override.sweep_iterator() if override and override.is_discrete_sweep() else ()
+    numbers = []
+    for value in values:
+        with suppress(ValidationError):
+            numbers.append(TypeAdapter(kind).validate_python(value))
+    return numbers
+
+
+def _sweep_subjects(config: DictConfig) -> None:
+    """`cross_validation=subjects` leaves out each of the data's subjects."""
+    params = config.hydra.sweeper.get("params") or {}
+    if params.get(FOLD) != "each":
+        return
+    from rstv_lightning.datasets.sources import list_subjects
+    from rstv_lightning.io.cache.entries import Cache
+
+    _require_root(config)
+    chosen = validate(DataChoice, {"data": _plain(config.data), "cache_dir": config.cache_dir})
+    subjects = list_subjects(chosen.data, Cache(chosen.cache_dir))
+    if len(subjects) < 2 or "" in subjects:
+        raise InputError("cross_validation=subjects needs two or more subjects; fill the column subject of every clip")
+    with read_write(config):
+        params[FOLD] = ",".join(map(_quoted, subjects))
+
+
+def _require_root(config: DictConfig) -> None:
+    if OmegaConf.is_missing(config.data, "root"):
+        raise InputError("data.root is needed; add data.root=DIR")
 
 
 def _sweep_own_actions(config: DictConfig) -> None:
@@ -85,8 +127,7 @@ def _sweep_own_actions(config: DictConfig) -> None:
 
     actions = list(ACTIONS)
     if config.data.name == "folder":
-        if OmegaConf.is_missing(config.data, "root"):
-            raise InputError("data.root is needed; add data.root=DIR")
+        _require_root(config)
         rows = read_clip_list(Path(str(config.data.root)).expanduser() / "clips.csv", Problems())
         trained, scored = ({row.action for row in rows if (row.split == "train") == side} for side in (True, False))
         actions = sorted((trained & scored if scored else trained) - {""})
@@ -110,6 +151,14 @@ def finished(out: Path) -> Job:
 
 def windows_in(sweep: Path | None) -> list[int]:
     return json.loads((sweep / ORDER).read_text(encoding="utf-8"))["windows"] if sweep else []
+
+
+def shared_validation(sweep: Path, own: dict[str, Any]) -> dict[str, Any]:
+    """The `validation` settings under which all jobs of a sweep hold out the same frames."""
+    order = json.loads((sweep / ORDER).read_text(encoding="utf-8"))
+    if "validation" not in order:  # it began before there was a choice, and its other jobs have that split
+        return {"hold_out": "clip_ends"}
+    return own | {key: value for key, value in order["validation"].items() if own.get(key) is None}
 
 
 def resumed_words(folder: Path, others: list[str]) -> list[str]:

@@ -1,10 +1,10 @@
 """What every reader yields, so that nothing downstream knows which dataset it has."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from jaxtyping import Bool, Float
 from torch import Tensor
@@ -32,6 +32,12 @@ class Clip:
     action: str = ""
     camera_name: str = ""
     fps: float | None = None  # of a folder of pictures
+    source: str = ""  # the pose file, where the reader names it
+    offset: float = 0.0  # seconds added to video time to get that file's
+
+    @property
+    def take_name(self) -> str:
+        return Path(self.source or self.video).name
 
     def __len__(self) -> int:
         return len(self.times)
@@ -55,6 +61,15 @@ class Clip:
         return (points[:, 2] > 0) & self.camera.shows(self.camera.project(points))
 
 
+class HoldOut(NamedTuple):
+    """How the validation clips were made."""
+
+    method: str  # listed, subjects, takes, stretch or clip_ends
+    description: str
+    held_out: Sequence[str] = ()  # the subjects or takes
+    optimistic: bool = False  # whether they are part of a take that also trains
+
+
 @dataclass(frozen=True)
 class Dataset:
     skeleton: Skeleton
@@ -65,6 +80,7 @@ class Dataset:
     pck_joints: tuple[str, ...] | None = None  # where a benchmark scores PCK and AUC on only some
     training_advice: str = "check the splits and the filters"  # for when there is nothing to train on
     own_names: dict[str, str] | None = None  # under a model's skeleton: the data's name for each joint that it has
+    hold_out: HoldOut | None = None
 
     def split(self, name: str) -> list[Clip]:
         return [clip for clip in self.clips if name in (clip.split, "all")]

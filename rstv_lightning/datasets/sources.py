@@ -1,5 +1,6 @@
 """From the `data` settings to checked clips."""
 
+import os
 import sys
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -8,18 +9,17 @@ from typing import Any, NamedTuple, cast
 
 import torch
 
-from rstv_lightning.config import Data, FolderData
+from rstv_lightning.config import Data, FolderData, TrainConfig
 from rstv_lightning.datasets.checks.clips import check_clip, check_dataset
 from rstv_lightning.datasets.clip import Clip, Dataset
 from rstv_lightning.datasets.scans import VideoFacts, scan_video
-from rstv_lightning.datasets.takes import Filters, Listing, Problems, Take
+from rstv_lightning.datasets.splits.hold_out import as_configured
+from rstv_lightning.datasets.takes import Filters, Listing, Problems, Take, plain
 from rstv_lightning.errors import InputError
 from rstv_lightning.io.cache.entries import Cache
 from rstv_lightning.io.units import up_to_y
 from rstv_lightning.registry import DATASETS, resolve
 from rstv_lightning.runtime.ranks import on_first_rank, rank, shared_map
-
-VALIDATION_SHARE = 0.1
 
 
 class Survey(NamedTuple):
@@ -40,15 +40,7 @@ def survey(
 
     `settings` are the reader's own.
     """
-    part = DATASETS[layout]
-    if not root.is_dir():
-        raise InputError(f"data.root: {root} is not a folder; name the one that holds the dataset")
-    problems = Problems(published=part.published)
-    listing: Listing | None = None
-    with problems.noted():
-        listing = resolve(part.reader)(root, filters, problems, **settings or {})
-    if listing is None:
-        raise InputError("\n".join(problems.errors))
+    listing, problems = _listing(layout, root, filters, settings or {})
     for path in dict.fromkeys(take.video for take in listing.takes if not take.video.exists()):
         problems.errors.append(f"the video {path} does not exist. {listing.download}")
     if not thorough:
@@ -75,13 +67,24 @@ def survey(
     return Survey(dataset, problems)
 
 
+def _listing(layout: str, root: Path, filters: Filters, settings: Mapping[str, Any]) -> tuple[Listing, Problems]:
+    part = DATASETS[layout]
+    if not root.is_dir():
+        raise InputError(f"data.root: {root} is not a folder; name the one that holds the dataset")
+    problems = Problems(published=part.published)
+    with problems.noted():
+        return resolve(part.reader)(root, filters, problems, **settings), problems
+    raise InputError("\n".join(problems.errors))
+
+
 def _clip(take: Take, video: VideoFacts) -> Clip:
     start, joints, camera = take.label(video)
     times = video.times[start : start + len(joints)]
     if not len(times):
         raise InputError(f"{take.where}: its labels begin at frame {start}, but {take.video} has {len(video.times)}")
     names = take.split, take.subject, take.action, take.camera
-    return Clip(take.video, start, times, joints[: len(times)].float(), camera, *names, take.fps)
+    source = take.source and os.path.realpath(take.source)
+    return Clip(take.video, start, times, joints[: len(times)].float(), camera, *names, take.fps, source, take.offset)
 
 
 def read_dataset(
@@ -101,24 +104,36 @@ def read_dataset(
 
 
 def load_dataset(data: Data, cache: Cache) -> Dataset:
-    """With validation clips, cut from the training clips if the dataset has none."""
-    filters = {"subject": data.subjects, "action": data.actions, "camera": data.cameras}
+    """With the splits that it lists."""
+    root, settings = _place(data, cache)
+    ignore = data.ignore if isinstance(data, FolderData) else ()
+    return read_dataset(root, data.by_column(), data.name, cache, ignore, settings)
+
+
+def list_subjects(data: Data, cache: Cache) -> list[str]:
+    """Without decoding any video. An unnamed one is the empty string."""
+    root, settings = _place(data, cache)
+    listing, problems = _listing(data.name, root, data.by_column(), settings)
+    problems.require_none()
+    return list({plain(take.subject): take.subject for take in listing.takes}.values())
+
+
+def _place(data: Data, cache: Cache) -> tuple[Path, dict[str, Any]]:
+    """The dataset's folder, and its reader's own settings."""
     if generator := DATASETS[data.name].generator:
-        dataset = read_dataset(on_first_rank(lambda: resolve(generator)(data, cache)), filters, data.name, cache)
-    else:
-        folder = cast(FolderData, data)
-        settings = folder.model_dump(exclude=set(FolderData.model_fields))
-        dataset = read_dataset(folder.root, filters, data.name, cache, folder.ignore, settings)
-    if dataset.split("val"):
-        return dataset
-    return replace(dataset, clips=[part for clip in dataset.clips for part in _hold_out(clip, dataset.skeleton.root)])
+        return on_first_rank(lambda: resolve(generator)(data, cache)), {}
+    return cast(FolderData, data).root, data.model_dump(exclude=set(FolderData.model_fields))
 
 
-def load_training_data(data: Data, test_data: Data | None, cache: Cache) -> Dataset:
+def with_splits_of(run: TrainConfig, dataset: Dataset) -> Dataset:
+    return as_configured(dataset, run.validation, run.window, run.frame_rate, run.leave_out)
+
+
+def load_training_data(config: TrainConfig, cache: Cache) -> Dataset:
     """With `test_data`, its test clips replace those of `data`, and only the joints that both have are kept."""
-    dataset = load_dataset(data, cache)
-    if test_data is not None:
-        other = load_dataset(test_data, cache)
+    dataset = with_splits_of(config, load_dataset(config.data, cache))
+    if config.test_data is not None:
+        other = load_dataset(config.test_data, cache)
         root = dataset.skeleton.names[dataset.skeleton.root]
         if other.skeleton.names[other.skeleton.root] != root or not other.split("test"):
             raise InputError(f"test_data needs test clips, and the root joint of data, '{root}'")
@@ -141,13 +156,3 @@ def _turned_up(dataset: Dataset, up: str) -> Dataset:
         for c in dataset.clips
     ]
     return replace(dataset, clips=clips, up=up)
-
-
-def _hold_out(clip: Clip, root: int) -> list[Clip]:
-    """Cut validation from the end of a training clip's labelled frames."""
-    usable = clip.in_view(root).nonzero()[:, 0]
-    count = int(VALIDATION_SHARE * len(usable))
-    if clip.split != "train" or not count:
-        return [clip]
-    cut = int(usable[-count])
-    return [clip.part(0, cut), replace(clip.part(cut, len(clip)), split="val")]

@@ -80,12 +80,13 @@ class Problems:
             raise InputError("\n".join(self.errors))
 
 
-def selected(items: list[Named], filters: Filters, advice: str = "") -> list[Named]:
-    """Those whose subject, action and camera pass the filters. Letter case and spaces do not count."""
+def plain(name: str) -> str:
+    """In the name of a subject, action or camera, letter case and spaces do not count."""
+    return re.sub(r"\s", "", name).lower()
 
-    def plain(name: str) -> str:
-        return re.sub(r"\s", "", name).lower()
 
+def selected(items: list[Named], filters: Filters, advice: str = "", key: str = "") -> list[Named]:
+    """Those whose subject, action and camera pass the filters. `key` is the setting, if not `data`, that gave them."""
     kept = items
     for column, values in filters.items():
         if values is None:
@@ -94,7 +95,7 @@ def selected(items: list[Named], filters: Filters, advice: str = "") -> list[Nam
         for value in values:
             if plain(value) not in present:
                 raise InputError(
-                    f"data.{column}s: no clip has '{value}'; the clips have {[*present.values()]}. {advice}"
+                    f"{key or f'data.{column}s'}: no clip has '{value}'; the clips have {[*present.values()]}. {advice}"
                 )
         kept = [item for item in kept if plain(getattr(item, column)) in map(plain, values)]
     return kept

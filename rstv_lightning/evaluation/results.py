@@ -12,6 +12,14 @@ from rstv_lightning.reports.page import Findings, write_page
 from rstv_lightning.reports.tables import summary
 
 
+def score(scoring: Scoring, split: str, out: Path | None) -> Evaluation:
+    """Validation figures also say how their clips were held out."""
+    metrics, outcomes = scoring.evaluate(split, out)
+    if split == "val" and scoring.dataset.hold_out:
+        metrics |= {"hold_out": scoring.dataset.hold_out._asdict()}
+    return Evaluation(metrics, outcomes)
+
+
 def write_report(scoring: Scoring, evaluation: Evaluation, metrics: dict[str, Any], out: Path) -> Findings:
     findings = find(scoring, evaluation, out)
     write_page(out / REPORT, metrics, findings, scoring.model.skeleton)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from rstv_lightning.io.files import written_whole
 from rstv_lightning.io.tables import write_table
-from rstv_lightning.reports.tables import COLUMNS, Rows, aligned, unit_note
+from rstv_lightning.reports.tables import COLUMNS, Rows, aligned, is_optimistic, unit_note, validation_of
 
 SPLITS = ("validation", "test")
 
@@ -22,6 +22,10 @@ class Job(NamedTuple):
         """MPJPE on `validation`, or in the figures that the job reports."""
         figures = self.metrics and (self.metrics.get(split) if split == "validation" else self.metrics)
         return figures["mpjpe"] if figures else None
+
+    @property
+    def optimistic(self) -> bool:
+        return is_optimistic(self.metrics and validation_of(self.metrics))
 
 
 class Group(NamedTuple):
@@ -49,9 +53,10 @@ def summarise(folder: Path, jobs: list[Job]) -> str:
     ranked = [(error, name) for name, group in groups.items() if (error := group.error("validation")[0]) is not None]
     # Jobs that chose other clips were scored on other frames, so their errors do not rank them.
     comparable = len({_frames(job) for group in groups.values() for job in group.jobs}) == 1
+    optimistic = any(job.optimistic for job in jobs)
     best = (
         min(groups[min(ranked)[1]].jobs, key=lambda job: job.error("validation") or 0)
-        if ranked and comparable
+        if ranked and comparable and not optimistic
         else None
     )
     write_table(folder / "sweep.csv", _rows(jobs, best))
@@ -62,12 +67,18 @@ def summarise(folder: Path, jobs: list[Job]) -> str:
         rows = [["Settings", "Jobs", "Frames", "Validation MPJPE", f"{first['protocol']['split'].title()} MPJPE"]]
         for name, group in groups.items():
             frames = (group.jobs[0].metrics or {})["frames"]
-            rows.append(
-                [name, ",".join(job.name for job in group.jobs), frames, *map(_spread, map(group.error, SPLITS))]
-            )
+            validation, final = map(_spread, map(group.error, SPLITS))
+            if any(job.optimistic for job in group.jobs):
+                validation += " (optimistic)"
+            rows.append([name, ",".join(job.name for job in group.jobs), frames, validation, final])
         lines[:0] = [unit_note(first), aligned(rows)]
         if best:
             lines.append(f"Best on validation: job {best.name} ({named(best.settings)})")
+        elif optimistic:
+            lines.append(
+                "Validation is part of a take that also trains. It is optimistic and can rank settings wrongly, "
+                "so none is picked as the best; record another take or subject."
+            )
         elif not comparable:
             lines.append("The jobs were scored on different frames, so none is picked as the best.")
     return "\n".join([*lines, f"Sweep: {folder / 'sweep.csv'}" + f", {folder / 'sweep.png'}" * bool(groups)])
@@ -75,7 +86,10 @@ def summarise(folder: Path, jobs: list[Job]) -> str:
 
 def _frames(job: Job) -> Any:
     metrics = job.metrics or {}
-    return metrics["frames"], tuple(clip["video"] for clip in metrics["protocol"]["clips"])
+    return tuple(
+        (figures["frames"], *(clip["video"] for clip in figures["protocol"]["clips"]))
+        for figures in filter(None, (metrics, metrics.get("validation")))
+    )
 
 
 def _spread(error: tuple[float | None, float | None]) -> str:
@@ -85,13 +99,12 @@ def _spread(error: tuple[float | None, float | None]) -> str:
 
 def _rows(jobs: list[Job], best: Job | None) -> Rows:
     keys = list(dict.fromkeys(key for job in jobs for key in job.settings))
-    rows: Rows = [["job", *keys, "status", "best", "val_mpjpe", *COLUMNS]]
+    rows: Rows = [["job", *keys, "status", "best", "val_mpjpe", "val_optimistic", *COLUMNS]]
     for job in jobs:
         status = "finished" if job.metrics else "failed"
         figures = [(job.metrics or {}).get(key) for key in COLUMNS]
-        rows.append(
-            [job.name, *map(job.settings.get, keys), status, int(job is best), job.error("validation"), *figures]
-        )
+        validation = job.error("validation"), int(job.optimistic)
+        rows.append([job.name, *map(job.settings.get, keys), status, int(job is best), *validation, *figures])
     return rows
 
 
@@ -113,7 +126,8 @@ def _plot(path: Path, groups: list[Group]) -> None:
                 errors = [[math.nan if x is None else x for x in group.error(split)] for group in own]
                 where = [places[group.settings.get(across, "")] for group in own]
                 axes.errorbar(where, *zip(*errors, strict=True), marker="o", capsize=4, label=name)
-            axes.set(title=split.title(), xlabel=across, ylabel="MPJPE")
+            optimistic = split == "validation" and any(job.optimistic for group in groups for job in group.jobs)
+            axes.set(title=split.title() + " (optimistic)" * optimistic, xlabel=across, ylabel="MPJPE")
             axes.set_xticks(list(places.values()), list(places), rotation=45 * (len(places) > 6))
             axes.grid(alpha=0.3)
         if len(lines) > 1:

@@ -16,6 +16,7 @@ COLUMNS = {
     "auc": ("AUC", ".1%"),
     "coverage": ("Tracked", ".1%"),
 }
+OPTIMISTIC = "The model trained on the rest of the same take, so the figure is optimistic; record another to be sure."
 
 
 def shown(value: float | None, style: str) -> str:
@@ -59,6 +60,21 @@ def unit_note(metrics: Mapping[str, Any]) -> str:
     return "This dataset's unit is unknown: errors are nominal, not mm, so compare by PCP."
 
 
+def validation_of(metrics: Mapping[str, Any]) -> Mapping[str, Any] | None:
+    """The validation figures of a run, or of an evaluation on that split."""
+    return metrics if metrics["protocol"]["split"] == "val" else metrics.get("validation")
+
+
+def is_optimistic(validation: Mapping[str, Any] | None) -> bool:
+    return bool(validation and validation.get("hold_out", {}).get("optimistic"))
+
+
+def hold_out_note(hold_out: Mapping[str, Any] | None) -> str:
+    if hold_out is None:
+        return "There is no validation: the training clips are too short to spare any."
+    return f"Validation is on {hold_out['description']}." + f" {OPTIMISTIC}" * hold_out["optimistic"]
+
+
 def summary(metrics: Mapping[str, Any]) -> str:
     """The content of `metrics.json`, by action."""
     protocol = metrics["protocol"]
@@ -78,4 +94,6 @@ def summary(metrics: Mapping[str, Any]) -> str:
     if protocol["boxes"] == "tracked":
         centre, scale, held = (shown(tracker[key], ".2%") for key in ("centre_error", "scale_error", "held"))
         lines.append(f"The tracker's median error is {centre} in centre and {scale} in scale; it holds {held}.")
+    if (validation := validation_of(metrics)) and "hold_out" in validation:
+        lines.append(f"{hold_out_note(validation['hold_out'])} Its MPJPE is {shown(validation['mpjpe'], '.1f')}.")
     return "\n".join(lines)

@@ -14,7 +14,7 @@ from rstv_lightning.datasets.label_boxes import LabelBoxes
 from rstv_lightning.datasets.sources import load_training_data
 from rstv_lightning.errors import InputError
 from rstv_lightning.evaluation.protocol import Evaluation, Scoring
-from rstv_lightning.evaluation.results import write_metrics, write_report
+from rstv_lightning.evaluation.results import score, write_metrics, write_report
 from rstv_lightning.inference.estimator import PoseEstimator
 from rstv_lightning.io.cache.entries import Cache
 from rstv_lightning.io.cache.keys import fingerprint
@@ -22,6 +22,7 @@ from rstv_lightning.io.files import write_text
 from rstv_lightning.io.run_folder import CHECKPOINTS, METRICS, MODEL
 from rstv_lightning.model import extractor_class, regressor_class
 from rstv_lightning.registry import FEATURES, REGRESSORS, resolve
+from rstv_lightning.reports.tables import hold_out_note
 from rstv_lightning.runtime.ranks import on_first_rank, rank, world_size
 from rstv_lightning.training.cluster import run_on_ranks
 from rstv_lightning.training.context import Context
@@ -42,7 +43,7 @@ def _train(config: TrainConfig, out: Path, sweep: Path | None, device: torch.dev
     out = on_first_rank(lambda: out)  # under torchrun or SLURM, each rank was given a folder of its own
     earlier = PoseEstimator.load(config.init, "cpu") if config.init else None
     cache = Cache(config.cache_dir)
-    dataset = load_training_data(config.data, config.test_data, cache)
+    dataset = load_training_data(config, cache)
     boxes = LabelBoxes.fit(dataset.skeleton, dataset.split("train"))
     model = new_model(config, dataset, boxes, earlier)
 
@@ -52,6 +53,7 @@ def _train(config: TrainConfig, out: Path, sweep: Path | None, device: torch.dev
         logger = None
         if rank() == 0:
             print(f"Run: {out}\nCache: {cache.root}", flush=True)
+            print(hold_out_note(dataset.hold_out and dataset.hold_out._asdict()), flush=True)
             logger = stack.enter_context(open_logger(config, out, sweep))
         if not on_first_rank((out / MODEL).exists):
             fit_parts(Context(model, config, dataset, boxes, cache, logger, device, earlier, out / CHECKPOINTS))
@@ -108,6 +110,6 @@ def _claim(out: Path, dataset: Dataset, stack: ExitStack) -> bool:
 def _score(scoring: Scoring, out: Path) -> tuple[Evaluation, dict[str, Any]]:
     """The test figures, with those for choosing settings under `validation`. Without test clips, the latter."""
     has = scoring.dataset.split
-    validation = scoring.evaluate("val", None if has("test") else out) if has("val") else None
-    final = scoring.evaluate("test", out) if has("test") or not validation else validation
+    validation = score(scoring, "val", None if has("test") else out) if has("val") else None
+    final = score(scoring, "test", out) if has("test") or not validation else validation
     return final, final.metrics | {"validation": validation and validation.metrics}

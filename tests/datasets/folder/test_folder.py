@@ -2,13 +2,12 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
-from support import edit, snapshot, train_config, write_c3d
+from support import edit, write_c3d
 
 from rstv_lightning.datasets.label_boxes import LabelBoxes
-from rstv_lightning.datasets.sources import load_dataset, read_dataset
+from rstv_lightning.datasets.sources import read_dataset
 from rstv_lightning.datasets.synthetic import write_synthetic
 from rstv_lightning.errors import InputError
-from rstv_lightning.io.cache.entries import Cache
 
 HEADER = "video,poses,calibration,camera,split,start,end,offset\n"
 WALK = "S1/walk.cam1.mp4,S1/walk.npz,calibration.toml,cam1,train"
@@ -107,14 +106,6 @@ def test_metres_taken_for_millimetres_are_caught(folder):
     rewrite_walk(folder, joints=np.load(folder / "S1/walk.npz")["joints"] / 1000)
     with pytest.raises(InputError, match=r"check the units of .*walk\.npz"):
         only_clip(folder, HEADER + WALK)
-
-
-def test_validation_is_cut_from_the_ends_of_training_clips(folder, tmp_path):
-    (folder / "clips.csv").write_text(f"{HEADER}{WALK},5,25")
-    before = snapshot(folder)
-    dataset = load_dataset(train_config("data=folder", f"data.root={folder}").data, Cache(tmp_path / "cache"))
-    assert [(clip.split, clip.start, len(clip)) for clip in dataset.clips] == [("train", 5, 18), ("val", 23, 2)]
-    assert snapshot(folder) == before
 
 
 def test_a_box_holds_still_while_the_figure_squats_and_bridges_missing_labels(recordings):

@@ -1,0 +1,1 @@
+"""Which clips train, validate and test, where the data does not say."""
