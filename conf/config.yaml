@@ -20,6 +20,8 @@ init: null        # a model to fine-tune; its architecture becomes the default
 resume: null      # the folder of a run or sweep to finish; give nothing else
 leave_out: null   # a subject to test on, while all others train, whatever splits the data gives them
 
+baseline_frames: 3000  # test frames, at most, on which the ready model is scored for comparison; 0 is none
+
 # For data that lists no val clips.
 validation:
   hold_out: auto    # the first to try of subjects, takes and stretch. auto is subjects, or takes under leave_out

@@ -8,3 +8,5 @@ model: ready  # or ready-fast, or a run's model/ folder
 joints: null  # pairs beside those that are matched by name, such as {head_top: Head}; null leaves a joint out
 split: test   # or train, val or all
 device: null  # null is a GPU when there is one
+
+baseline_frames: null  # at most, on which ready is scored for comparison; 0 is none, and null is as in the model's run

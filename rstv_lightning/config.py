@@ -36,11 +36,13 @@ from rstv_lightning.spec import (
 )
 
 SMALL_BACKBONE = "small"  # ours, which needs no download
+BASELINE_FRAMES = 3000  # for a run that does not say, and a model that lies in none
 
 Place = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 ModelPlace = Annotated[
     Path, AfterValidator(lambda path: path if names_ready_model(path) else path.expanduser().absolute())
 ]
+Frames = Annotated[int, Field(ge=0)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Candidates = Annotated[list[Positive], Field(min_length=1)]
 Names = Annotated[list[str] | None, BeforeValidator(lambda x: x if x is None or isinstance(x, list) else [x])]
@@ -213,7 +215,7 @@ class Protocol(Settings):
 
     seed: Seed
     detector: str | None
-    trim: Annotated[int, Field(ge=0)]
+    trim: Frames
 
 
 class TrainConfig(Protocol):
@@ -231,6 +233,7 @@ class TrainConfig(Protocol):
     frame_rate: FrameRate | None
     validation: ValidationConfig = ValidationConfig(hold_out="clip_ends")
     leave_out: str | None = None
+    baseline_frames: Frames = BASELINE_FRAMES
     cache_dir: Place | None
     init: Place | None
     resume: None = Field(None, exclude=True)  # the command line takes it, before there are settings
@@ -263,6 +266,7 @@ class EvaluateConfig(Protocol):
     ]
     split: Literal["train", "val", "test", "all"]
     motion: Annotated[Literal["cnn", "labels"] | None, BeforeValidator(_name_only)] = None
+    baseline_frames: Frames | None = None
     device: str | None
     cache_dir: Place | None
 

@@ -23,7 +23,7 @@ from rstv_lightning.training.new_model import new_model
 
 REPOSITORY = Path(__file__).parents[1]
 STORED = REPOSITORY / "tests" / "stored" / "v1"
-_SHORT = ["trainer.max_epochs=1", "trainer.limit_train_batches=6", "trainer.limit_val_batches=1"]
+_SHORT = ["trainer.max_epochs=1", "trainer.limit_train_batches=6", "trainer.limit_val_batches=1", "baseline_frames=0"]
 TINY_TRACKER = [*_SHORT, "motion.width=4", "motion.patch_size=24", "features.crop_size=32"]
 _NARROW = [*TINY_TRACKER, "regressor.hidden=[16]", "window=8"]
 TINY = [*_NARROW, "features.levels=[4,8]", "regressor.channels=4", "regressor.schedule.batch_size=8"]

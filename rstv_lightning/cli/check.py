@@ -4,13 +4,13 @@ from argparse import Namespace
 from datetime import datetime
 from pathlib import Path
 
-from rstv_lightning.datasets.clip import SPLITS, Dataset
 from rstv_lightning.datasets.sources import survey
 from rstv_lightning.errors import InputError
 from rstv_lightning.io.cache.entries import Cache
 from rstv_lightning.io.files import require_unused
+from rstv_lightning.reports.background import split_rows
 from rstv_lightning.reports.label_sheets import write_label_sheets
-from rstv_lightning.reports.tables import Rows, aligned
+from rstv_lightning.reports.tables import aligned
 
 MOST_CLIPS = 48  # that are drawn: those with problems first, then a spread of the rest
 
@@ -21,7 +21,7 @@ def main(arguments: Namespace) -> None:
     dataset, problems = survey(arguments.layout, arguments.dataset, {}, Cache(None))
     if not dataset.split("train") and not problems.errors:
         problems.warnings.append("there are no train clips")
-    print(aligned(_split_rows(dataset)))
+    print(aligned(split_rows(dataset)))
     if dataset.clips:
         named = [clip for clip in dataset.clips if any(str(clip.video) in error for error in problems.errors)]
         spread = dataset.clips[:: 1 + len(dataset.clips) // (MOST_CLIPS + 1)]
@@ -33,13 +33,3 @@ def main(arguments: Namespace) -> None:
     if problems.errors:
         raise InputError(f"{len(problems.errors)} problem(s) would stop training:\n" + "\n".join(problems.errors))
     print("Nothing was found that would stop training.")
-
-
-def _split_rows(dataset: Dataset) -> Rows:
-    rows: Rows = [["Split", "Clips", "Frames", "Labelled", "Seconds", "Subjects", "Actions", "Cameras"]]
-    for split, clips in ((split, clips) for split in SPLITS if (clips := dataset.split(split))):
-        labelled = sum(int(clip.in_view(dataset.skeleton.root).sum()) for clip in clips)
-        seconds = sum(float(clip.times[-1] - clip.times[0]) for clip in clips)
-        kinds = (len({getattr(clip, name) for clip in clips} - {""}) for name in ("subject", "action", "camera_name"))
-        rows.append([split, str(len(clips)), sum(map(len, clips)), str(labelled), seconds, *map(str, kinds)])
-    return rows

@@ -121,8 +121,8 @@ def _start(command: str, settings: DictConfig, out: Path, sweep: Path | None) ->
     values = _resolved(settings)
     if values["trim"] == "half_window" and isinstance(values["window"], int):
         values["trim"] = max([values["window"], *sweeps.windows_in(sweep)]) // 2
-    if sweep and isinstance(values["validation"], dict):
-        values["validation"] = sweeps.shared_validation(sweep, values["validation"])
+    if sweep and isinstance(values["validation"], dict) and isinstance(values["window"], int):
+        values["validation"] = sweeps.shared_validation(sweep, values["validation"], values["window"])
     config = validate(TrainConfig, values)
     if rank == 0:
         write_run_config(out, config)

@@ -53,8 +53,7 @@ class RunFolders(Callback):
             lengths["frame_rate"] = min(_numbers(swept.get("frame_rate"), FrameRate), default=None)
             keys = [key for key in last if key in swept or key in (config.hydra.sweeper.get("params") or ())]
             order = {"folder": str(Path.cwd()), "words": sys.argv[1:], "keys": keys, "windows": windows}
-            order["validation"] = lengths
-            write_text(folder / ORDER, json.dumps(order, indent=2))
+            write_text(folder / ORDER, json.dumps(order | {"validation": lengths}, indent=2))
 
     def on_multirun_end(self, config: DictConfig, **kwargs: Any) -> None:
         if outside_ranks()[0]:
@@ -153,12 +152,15 @@ def windows_in(sweep: Path | None) -> list[int]:
     return json.loads((sweep / ORDER).read_text(encoding="utf-8"))["windows"] if sweep else []
 
 
-def shared_validation(sweep: Path, own: dict[str, Any]) -> dict[str, Any]:
+def shared_validation(sweep: Path, own: dict[str, Any], window: int) -> dict[str, Any]:
     """The `validation` settings under which all jobs of a sweep hold out the same frames."""
     order = json.loads((sweep / ORDER).read_text(encoding="utf-8"))
     if "validation" not in order:  # it began before there was a choice, and its other jobs have that split
         return {"hold_out": "clip_ends"}
-    return own | {key: value for key, value in order["validation"].items() if own.get(key) is None}
+    shared = order["validation"]
+    if not isinstance(shared["window"], int) or shared["window"] < window:  # such as one that `init` brings
+        shared["window"] = window
+    return own | {key: value for key, value in shared.items() if own.get(key) is None}
 
 
 def resumed_words(folder: Path, others: list[str]) -> list[str]:

@@ -81,6 +81,7 @@ class Dataset:
     training_advice: str = "check the splits and the filters"  # for when there is nothing to train on
     own_names: dict[str, str] | None = None  # under a model's skeleton: the data's name for each joint that it has
     hold_out: HoldOut | None = None
+    warnings: tuple[str, ...] = ()  # from the checks
 
     def split(self, name: str) -> list[Clip]:
         return [clip for clip in self.clips if name in (clip.split, "all")]

@@ -100,7 +100,7 @@ def read_dataset(
     problems.require_none()
     for warning in problems.warnings[:10] if rank() == 0 else ():
         print(f"warning: {warning}", file=sys.stderr)
-    return dataset
+    return replace(dataset, warnings=tuple(problems.warnings))
 
 
 def load_dataset(data: Data, cache: Cache) -> Dataset:
@@ -142,6 +142,7 @@ def load_training_data(config: TrainConfig, cache: Cache) -> Dataset:
         other = other.with_skeleton(skeleton)
         clips = [*dataset.split("train"), *dataset.split("val"), *_turned_up(other, dataset.up).split("test")]
         dataset = replace(dataset, clips=clips, metric=dataset.metric and other.metric, pck_joints=other.pck_joints)
+        dataset = replace(dataset, warnings=dataset.warnings + other.warnings)
     if not dataset.split("train") or not (dataset.split("test") or dataset.split("val")):
         advice = dataset.training_advice
         raise InputError(f"the data needs train clips, and test or val clips; {advice}")

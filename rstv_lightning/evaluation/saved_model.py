@@ -4,14 +4,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from rstv_lightning.config import Data, EvaluateConfig, Filters, TrainConfig, read_run_config
+from rstv_lightning.config import BASELINE_FRAMES, Data, EvaluateConfig, Filters, TrainConfig, read_run_config
 from rstv_lightning.datasets.clip import Clip, Dataset
 from rstv_lightning.datasets.sources import load_dataset, with_splits_of
 from rstv_lightning.datasets.splits.hold_out import Lengths, hold_out
 from rstv_lightning.datasets.takes import plain
 from rstv_lightning.errors import InputError
 from rstv_lightning.evaluation.protocol import Scoring
-from rstv_lightning.evaluation.results import score, write_metrics, write_report
+from rstv_lightning.evaluation.results import score, with_context, write_metrics, write_report
 from rstv_lightning.evaluation.shared_joints import matches_text, on_skeleton
 from rstv_lightning.inference.estimator import PoseEstimator
 from rstv_lightning.io.cache.entries import Cache
@@ -26,6 +26,8 @@ def evaluate(config: EvaluateConfig, out: Path) -> None:
         model.detector(config.detector or AUTO)  # refuses a model without a tracker, and an unknown detector
     run = _run_of(config.model)
     original = _data(config, run, model.spec.window)
+    if names_ready_model(config.model):  # it trained on none of these clips, so no figure of it is optimistic
+        original = replace(original, hold_out=None)
     dataset = original
     if config.joints or list(original.skeleton.joints.items()) != model.spec.joints:
         dataset = on_skeleton(original, model.skeleton, config.joints)
@@ -34,8 +36,17 @@ def evaluate(config: EvaluateConfig, out: Path) -> None:
         raise InputError(f"the data has no {config.split} clips; check its splits and the filters, or set split")
     scoring = Scoring(model, dataset, config, label_boxes=config.motion == "labels")
     evaluation = score(scoring, config.split, out)
-    write_report(scoring, evaluation, evaluation.metrics, out)
-    write_metrics(evaluation.metrics, out)
+    metrics = with_context(scoring, evaluation, Cache(config.cache_dir), _baseline_frames(config, run))
+    write_report(scoring, evaluation, metrics, out)
+    write_metrics(metrics, out)
+
+
+def _baseline_frames(config: EvaluateConfig, run: TrainConfig | None) -> int:
+    if config.baseline_frames is not None:
+        return config.baseline_frames
+    if names_ready_model(config.model):
+        return 0
+    return run.baseline_frames if run else BASELINE_FRAMES
 
 
 def _run_of(model: Path) -> TrainConfig | None:

@@ -1,6 +1,7 @@
 """`report.html`: one file that needs no network."""
 
 import base64
+from collections.abc import Mapping
 from io import BytesIO
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,10 +11,12 @@ from jaxtyping import Float
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image as Pillow
 
-from rstv_lightning.geometry.skeleton import Skeleton
+from rstv_lightning.datasets.clip import Dataset
 from rstv_lightning.io.files import write_text
+from rstv_lightning.reports import tables
+from rstv_lightning.reports.background import GLOSSARY, HEADLINE_SETTINGS, flattened, split_rows
 from rstv_lightning.reports.drawing import LABEL, joint_colours
-from rstv_lightning.reports.tables import COLUMNS, action_rows, formatted, shown, summary, unit_note
+from rstv_lightning.reports.tables import COLUMNS, action_rows, figure_rows, formatted, shown, summary, unit_note
 
 
 class Still(NamedTuple):
@@ -44,7 +47,10 @@ class Findings(NamedTuple):
     heat_clip: str
 
 
-def write_page(path: Path, metrics: dict[str, Any], findings: Findings, skeleton: Skeleton) -> None:
+def write_page(
+    path: Path, metrics: dict[str, Any], findings: Findings, dataset: Dataset, settings: Mapping[str, Any]
+) -> None:
+    skeleton = dataset.skeleton
     environment = Environment(
         loader=PackageLoader(__package__, "templates"), autoescape=True, undefined=StrictUndefined
     )
@@ -63,13 +69,41 @@ def write_page(path: Path, metrics: dict[str, Any], findings: Findings, skeleton
         metrics=metrics,
         note=unit_note(metrics) if metrics["frames"] else summary(metrics),
         headlines=[(title, shown(metrics[key], style)) for key, (title, style) in COLUMNS.items()],
-        table=formatted(action_rows(metrics)),
+        actions=formatted(action_rows(metrics)),
+        cameras=formatted(figure_rows("Camera", metrics["per_camera"].items())),
+        validation=_validation(metrics),
+        baseline=_baseline(metrics),
+        splits=formatted(split_rows(dataset, with_names=True)),
+        joints=list((dataset.own_names or {}).values()) or skeleton.names,
+        warnings=dataset.warnings,
+        settings=dict(flattened(settings)),
+        headline_settings=HEADLINE_SETTINGS,
+        glossary=GLOSSARY,
         by_action={name: own["mpjpe"] for name, own in metrics["per_action"].items() if own["mpjpe"] is not None},
         by_joint={name: error for name, error in metrics["per_joint"].items() if error is not None},
         findings=findings,
         data=data,
     )
     write_text(path, page)
+
+
+def _validation(metrics: dict[str, Any]) -> dict[str, Any] | None:
+    figures = tables.validation_of(metrics)
+    if figures is None:
+        return None
+    optimistic = tables.is_optimistic(figures)
+    return {
+        "note": tables.hold_out_note(figures["hold_out"]) if "hold_out" in figures else "",
+        "optimistic": optimistic,
+        "rows": formatted(figure_rows("Split", [("val" + " (optimistic)" * optimistic, figures)])),
+    }
+
+
+def _baseline(metrics: dict[str, Any]) -> dict[str, Any] | None:
+    if not (baseline := metrics.get("baseline")):
+        return None
+    rows = formatted(tables.baseline_rows(baseline))
+    return {"note": tables.baseline_note(metrics), "joints": baseline["joints"], "rows": rows}
 
 
 def _plain(array: np.ndarray, digits: int) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 
 from rstv_lightning.io.tables import write_table
 from rstv_lightning.reports.sweep import Job, named
-from rstv_lightning.reports.tables import COLUMNS, Rows, aligned
+from rstv_lightning.reports.tables import COLUMNS, Rows, aligned, figure_rows
 
 FOLD = "leave_out"  # the swept key
 
@@ -22,9 +22,9 @@ def pool(folder: Path, jobs: list[Job]) -> str:
     stored: Rows = [["settings", "subject", *COLUMNS]]
     for settings, subjects in tables.items():
         rows = _rows(subjects)
-        stored += [[settings, *row] for row in rows]
+        stored += [[settings, *row] for row in rows[1:]]
         lines.append("Each subject, left out of training" + f", with {settings}" * (len(tables) > 1))
-        lines.append(aligned([["Subject", *(title for title, _ in COLUMNS.values())], *rows]) + "\n")
+        lines.append(aligned(rows) + "\n")
     write_table(folder / "pooled.csv", stored)
     return "\n".join([*lines, f"Pooled: {folder / 'pooled.csv'}"])
 
@@ -42,7 +42,7 @@ def _rows(subjects: dict[str, list[dict[str, Any]]]) -> Rows:
     rows = [(name, scored.get(name, {})) for name in subjects]
     rows.append((f"Pooled{of}", _mean(figures, frames) | {"frames": sum(frames)}))
     rows.append((f"Mean of subjects{of}", _mean(figures, [1] * len(figures)) | {"frames": None}))
-    return [[name, *map(own.get, COLUMNS)] for name, own in rows]
+    return figure_rows("Subject", rows)
 
 
 def _mean(figures: list[dict[str, Any]], weights: list[int]) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Figures as text."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 Rows = list[list[Any]]  # a header, then values
@@ -16,17 +16,39 @@ COLUMNS = {
     "auc": ("AUC", ".1%"),
     "coverage": ("Tracked", ".1%"),
 }
-OPTIMISTIC = "The model trained on the rest of the same take, so the figure is optimistic; record another to be sure."
+OPTIMISTIC = "The rest of the same take trains, so the figure is optimistic."
 
 
 def shown(value: float | None, style: str) -> str:
     return "-" if value is None else format(value, style)
 
 
+def figure_rows(title: str, groups: Iterable[tuple[str, Mapping[str, Any]]]) -> Rows:
+    """A row for each name and its figures."""
+    rows = ([name, *map(figures.get, COLUMNS)] for name, figures in groups)
+    return [[title, *(heading for heading, _ in COLUMNS.values())], *rows]
+
+
 def action_rows(metrics: Mapping[str, Any]) -> Rows:
     actions = [] if list(metrics["per_action"]) == ["unnamed"] else list(metrics["per_action"].items())
-    rows = ([name, *(figures[key] for key in COLUMNS)] for name, figures in [*actions, ("All", metrics)])
-    return [["Action", *(title for title, _ in COLUMNS.values())], *rows]
+    return figure_rows("Action", [*actions, ("All", metrics)])
+
+
+def baseline_rows(baseline: Mapping[str, Any]) -> Rows:
+    models = (("This model", "model"), ("Ready, with no training", "ready"))
+    rows = figure_rows("Model", ((name, baseline[key] | {"frames": baseline["frames"]}) for name, key in models))
+    return [row[:-1] for row in rows]  # without the share tracked
+
+
+def baseline_note(metrics: Mapping[str, Any]) -> str:
+    baseline = metrics["baseline"]
+    frames = "the same frames"
+    if baseline["frames"] < metrics["frames"]:
+        frames = f"a sample of {baseline['frames']} frames from {baseline['clips']} clips"
+    ready, own = (shown(baseline[key]["mpjpe"], ".1f") for key in ("ready", "model"))
+    return (
+        f"On {len(baseline['joints'])} shared joints and {frames}, the ready model scores {ready} and this one {own}."
+    )
 
 
 def joint_rows(metrics: Mapping[str, Any]) -> Rows:
@@ -89,6 +111,8 @@ def summary(metrics: Mapping[str, Any]) -> str:
         aligned(action_rows(metrics)),
     ]
     lines.append(f"The mean training pose scores {shown(metrics['mean_pose_mpjpe'], '.1f')}.")
+    if metrics.get("baseline"):
+        lines.append(baseline_note(metrics))
     if protocol["units"] != "mm" and metrics["pcp"]:
         lines.append("PCP: " + ", ".join(f"{part} {shown(x, '.0%')}" for part, x in metrics["pcp"].items()))
     if protocol["boxes"] == "tracked":

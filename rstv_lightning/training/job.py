@@ -14,7 +14,7 @@ from rstv_lightning.datasets.label_boxes import LabelBoxes
 from rstv_lightning.datasets.sources import load_training_data
 from rstv_lightning.errors import InputError
 from rstv_lightning.evaluation.protocol import Evaluation, Scoring
-from rstv_lightning.evaluation.results import score, write_metrics, write_report
+from rstv_lightning.evaluation.results import score, with_context, write_metrics, write_report
 from rstv_lightning.inference.estimator import PoseEstimator
 from rstv_lightning.io.cache.entries import Cache
 from rstv_lightning.io.cache.keys import fingerprint
@@ -60,7 +60,7 @@ def _train(config: TrainConfig, out: Path, sweep: Path | None, device: torch.dev
             on_first_rank(partial(model.save, out / MODEL))
         del model, earlier
         scoring = Scoring(PoseEstimator.load(out / MODEL, device), dataset, config, cache)
-        evaluation, metrics = _score(scoring, out)
+        evaluation, metrics = _score(scoring, out, cache, config.baseline_frames)
         if logger:
             publish(logger, metrics, write_report(scoring, evaluation, metrics, out), out)
             stack.close()
@@ -107,9 +107,10 @@ def _claim(out: Path, dataset: Dataset, stack: ExitStack) -> bool:
     return not (out / METRICS).exists()
 
 
-def _score(scoring: Scoring, out: Path) -> tuple[Evaluation, dict[str, Any]]:
+def _score(scoring: Scoring, out: Path, cache: Cache, baseline_frames: int) -> tuple[Evaluation, dict[str, Any]]:
     """The test figures, with those for choosing settings under `validation`. Without test clips, the latter."""
     has = scoring.dataset.split
     validation = score(scoring, "val", None if has("test") else out) if has("val") else None
     final = score(scoring, "test", out) if has("test") or not validation else validation
-    return final, final.metrics | {"validation": validation and validation.metrics}
+    metrics = with_context(scoring, final, cache, baseline_frames)
+    return final, metrics | {"validation": validation and validation.metrics}

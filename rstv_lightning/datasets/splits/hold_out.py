@@ -18,6 +18,7 @@ from rstv_lightning.io.video import frame_rate
 
 SHARE = 0.1  # of the labelled training frames that should validate
 TOO_SMALL = 0.2  # of a fair part of that: a subject or take with less says too little
+GAP = 12  # frames, however short the window: nearer ones are all but copies
 LEAST_GAP = 0.25  # of what a short take can spare
 NAMED = 5  # subjects or takes that a description lists
 
@@ -32,7 +33,7 @@ class Lengths(NamedTuple):
 
     @classmethod
     def for_window(cls, window: int, rate: float | None = None) -> "Lengths":
-        return cls(window + 1, window, window, rate)
+        return cls(window + 1, max(window, GAP), window, rate)
 
 
 def as_configured(
@@ -80,7 +81,7 @@ def hold_out(dataset: Dataset, lengths: Lengths, largest: str = "subjects", shar
     if largest != "stretch" and (chosen := choose([sum(frames[i] for i in take) for take in takes], share)):
         held = [list(takes[n]) for n in chosen]
         names = [f"{clips[own[0]].subject} {clips[own[0]].take_name}".strip() for own in held]
-        text = f"whole takes ({_listing(names)}), which may be of people whom the model trained on"
+        text = f"whole takes ({_listing(names)}), whose subjects may also train"
         return _whole(dataset, held, HoldOut("takes", text, names))
     return _stretches(dataset, takes, lengths, share)
 

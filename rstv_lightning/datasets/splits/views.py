@@ -62,7 +62,7 @@ def takes_of(clips: Sequence[Clip], root: int) -> list[Views]:
 def _matched_lead(first: _Shapes, second: _Shapes) -> float | None:
     if not len(first.times) or not len(second.times):
         return None
-    matches = []
+    matches: list[tuple[float, float]] = []
     for asked, known, sign in ((first, second, 1), (second, first, -1)):
         probes = torch.linspace(0, len(asked.times) - 1, PROBES).long()
         apart = torch.cdist(asked.distances[probes], known.distances, p=1) / known.distances.shape[1]
