@@ -23,6 +23,7 @@ class Recording:
     names: list[str]
     points: Float[Tensor, "N P 3"]  # mm in the file's axes; NaN where missing
     times: Float[Tensor, " N"] | None  # seconds; None where row i is decoded frame i
+    states_units: bool = True
 
     def named(self, name: str) -> list[int]:
         """The points with exactly this name or, failing that, with it in another letter case."""
@@ -32,19 +33,18 @@ class Recording:
 
 def read_poses(path: Path, default_units: str | None) -> Recording:
     """`default_units` serves a file that states none."""
-    readers = {".npz": _read_npz, ".trc": read_trc, ".c3d": _read_c3d, ".csv": read_csv}
     require_file(path, "pose file")
-    if path.suffix.lower() not in readers:
-        raise InputError(f"the pose file {path} is not of a known kind; use {', '.join(readers)}")
-    names, points, times, units = readers[path.suffix.lower()](path)
+    if path.suffix.lower() not in READERS:
+        raise InputError(f"the pose file {path} is not of a known kind; use {', '.join(READERS)}")
+    names, points, times, stated = READERS[path.suffix.lower()](path)
     if not len(points):
         raise InputError(f"the pose file {path} holds no poses")
-    if not (units := units or default_units):
+    if not (units := stated or default_units):
         raise InputError(f"the pose file {path} states no units; set pose_units in dataset.yaml")
     # Capture systems write a point that they lost as zeros, or as nothing.
     missing = ~np.isfinite(points).all(-1) | ((points == 0).all(-1) & (path.suffix.lower() in (".trc", ".c3d")))
     points = np.where(missing[..., None], np.nan, points * millimetres_per(units, str(path)))
-    return Recording(names, torch.from_numpy(points), None if times is None else torch.from_numpy(times))
+    return Recording(names, torch.from_numpy(points), None if times is None else torch.from_numpy(times), bool(stated))
 
 
 def _read_npz(path: Path) -> Contents:
@@ -89,3 +89,6 @@ def _read_c3d(path: Path) -> Contents:
     values = np.array(points, np.float64)[:, : len(labels)]
     names = [label.strip().rpartition(":")[2] for label in labels[: values.shape[1]]]
     return names, np.where(values[..., 3:] < 0, np.nan, values[..., :3]), (np.array(numbers) - 1) / rate, units
+
+
+READERS = {".npz": _read_npz, ".trc": read_trc, ".c3d": _read_c3d, ".csv": read_csv}

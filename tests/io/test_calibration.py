@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 from scipy.spatial.transform import Rotation
 
 from rstv_lightning.errors import InputError
@@ -28,6 +29,16 @@ def test_a_camera_is_found_by_name_by_heading_or_alone(tmp_path, name):
     np.testing.assert_allclose(camera.rotation, Rotation.from_rotvec([1.5, 1, -0.4]).as_matrix(), atol=1e-6)
 
 
+@pytest.mark.parametrize("lens", ["focal = 900", "matrix = [[900, 0, 319.5], [0, 900, 239.5], [0, 0, 1]]"])
+def test_a_lens_alone_is_a_camera_at_the_origin(tmp_path, lens):
+    (tmp_path / "c.toml").write_text(f"[phone]\nsize = [640, 480]\n{lens}")
+    camera = read_camera(tmp_path / "c.toml", None, None)
+    np.testing.assert_allclose(camera.project(camera.from_world(torch.tensor([100, -200, 3000]))), [349.5, 179.5])
+    (tmp_path / "c.toml").write_text(f"[phone]\nsize = [640, 480]\n{lens}\nrvec = [1, 0, 0]\ntvec = [0, 0, 3]")
+    with pytest.raises(InputError, match="rotation is missing"):
+        read_camera(tmp_path / "c.toml", None, None)
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
@@ -35,6 +46,10 @@ def test_a_camera_is_found_by_name_by_heading_or_alone(tmp_path, name):
         ("rotation", "turn", "rotation is missing"),
         ("0.01, 0, 0", "0.01", "distortions needs"),
         ("[[1600, 0, 530], [0, 1600, 950], [0, 0, 1]]", "[[1600, 0, 0], [0, 1600, 0], [530, 950, 1]]", "matrix must"),
+        ("translation", "shift", "translation is missing"),
+        ("distortions", "distortion", "distortions is missing, and distortion is not a known key"),
+        ("matrix =", "focal = 35\n#", "give it in pixels"),
+        ("matrix =", "#", "matrix is missing"),
         ("[cam_0]", "[cam_0", "not valid TOML"),
     ],
 )

@@ -11,9 +11,16 @@ from rstv_lightning.errors import InputError
 from rstv_lightning.io.tables import Table, read_table, split_heading
 from rstv_lightning.io.video import checked_rate
 
-REQUIRED = ("video", "poses", "calibration", "camera", "split")
-OPTIONAL = ("subject", "action", "start", "end", "offset", "fps")
-UNITS = {"start": ("frame", "frames"), "end": ("frame", "frames"), "offset": ("s", "seconds"), "fps": ("hz",)}
+REQUIRED = ("video", "poses", "split")
+CALIBRATION = ("calibration", "camera")  # required too, unless there is a column focal
+OPTIONAL = (*CALIBRATION, "focal", "subject", "action", "start", "end", "offset", "fps")
+UNITS = {
+    "start": ("frame", "frames"),
+    "end": ("frame", "frames"),
+    "offset": ("s", "seconds"),
+    "fps": ("hz",),
+    "focal": ("px", "pixels"),
+}
 
 
 @dataclass(frozen=True)
@@ -21,7 +28,8 @@ class ClipRow:
     where: str  # the file and line, for messages
     video: Path
     poses: Path
-    calibration: Path
+    calibration: Path | None
+    focal: float | None  # pixels, in place of a calibration
     camera: str
     split: str
     subject: str
@@ -35,12 +43,14 @@ class ClipRow:
 def read_clip_list(path: Path, problems: Problems) -> list[ClipRow]:
     """The sound rows. Columns that mean nothing here, such as a lab's own notes, are passed over."""
     table = read_table(path, "clip list", REQUIRED)
+    if "focal" not in table.names and (absent := [name for name in CALIBRATION if name not in table.names]):
+        raise InputError(f"{path} lacks the column {', '.join(absent)}; give those, or else the column focal")
     table.require_no_spare_cells()
     columns = {name: table.column(name) for name in REQUIRED + OPTIONAL if name in table.names}
     for name, column in columns.items():
         if split_heading(table.header[column])[1] not in (None, *UNITS.get(name, ())):
             raise InputError(
-                f"{path} has the heading '{table.header[column]}'; start and end are frames, offset seconds"
+                f"{path} has the heading '{table.header[column]}'; start and end are frames, offset seconds, focal pixels"
             )
     if not table.rows:
         raise InputError(f"{path} lists no clips")
@@ -72,11 +82,15 @@ def _parse(table: Table, line: int, cells: dict[str, str]) -> ClipRow:
     offset = table.number(cells["offset"] or "0", line, "offset")
     if not math.isfinite(offset):
         raise InputError(f"{where}: offset is '{cells['offset']}'; give seconds, or leave it empty")
+    focal = table.number(cells["focal"], line, "focal") if cells["focal"] and not cells["calibration"] else None
+    if focal is not None and not 0 < focal < math.inf:
+        raise InputError(f"{where}: focal is '{cells['focal']}'; give the focal length in pixels")
     return ClipRow(
         where=where,
         video=file("video"),
         poses=file("poses"),
-        calibration=file("calibration"),
+        calibration=None if focal else file("calibration"),
+        focal=focal,
         camera=cells["camera"],
         split=split,
         subject=cells["subject"],

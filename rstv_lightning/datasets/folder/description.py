@@ -1,6 +1,8 @@
 """`dataset.yaml`: the skeleton, and how a pose file's points become its joints in the calibration's frame."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, Literal
 
 import torch
 import yaml
@@ -27,33 +29,34 @@ class _SkeletonSection(_Section):
 
 class _Document(_Section):
     skeleton: _SkeletonSection
-    calibration_units: str
+    calibration_units: str | None = None
     pose_units: str | None = None
     pose_axes: tuple[str, str, str] = ("x", "y", "z")
-    up: str = "z"
+    pose_frame: Literal["world", "camera"] = "world"
+    up: str | None = None
 
 
 class Description:
-    def __init__(self, path: Path) -> None:
-        text = read_text(path, "dataset description")
+    def __init__(self, content: Any, where: str) -> None:
         try:
-            document = _Document.model_validate(yaml.safe_load(text))
+            document = _Document.model_validate(content)
             self.skeleton = Skeleton(document.skeleton.joints, document.skeleton.mirror or ())
             self.recipes = {name: _weights(name, of) for name, of in (document.skeleton.midpoints or {}).items()}
-            self.axes = _rotation(document.pose_axes)
-            millimetres_per(document.calibration_units, "calibration_units")
+            self.axes = rotation_of(document.pose_axes)
+            millimetres_per(document.calibration_units or "mm", "calibration_units")
             millimetres_per(document.pose_units or "mm", "pose_units")
-            axis_vector(document.up, "up")
+            axis_vector(document.up or "z", "up")
         except ValidationError as error:
-            raise InputError(f"{path}: {list_faults(error)}") from None
-        except (yaml.YAMLError, InputError) as error:
-            raise InputError(f"{path}: {error}") from None
+            raise InputError(f"{where}: {list_faults(error)}") from None
+        except InputError as error:
+            raise InputError(f"{where}: {error}") from None
         self.calibration_units = document.calibration_units
         self.pose_units = document.pose_units
+        self.in_camera_frame = document.pose_frame == "camera"
         self.up = document.up
 
     def world_joints(self, recording: Recording, source: Path) -> Float[Tensor, "N J 3"]:
-        """The skeleton's joints in the calibration's world frame, mm."""
+        """The skeleton's joints in the calibration's world frame, or in the camera's if the labels are, mm."""
 
         def point(name: str) -> Tensor:
             matches = recording.named(name)
@@ -71,6 +74,13 @@ class Description:
         return torch.stack(joints, dim=1) @ self.axes.T
 
 
+def read_description(path: Path) -> Description:
+    try:
+        return Description(yaml.safe_load(read_text(path, "dataset description")), str(path))
+    except yaml.YAMLError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
 def _weights(name: str, parts: str | list[str] | dict[str, float]) -> dict[str, float]:
     """Weights that sum to one: any other sum would make the joint depend on where the origin is."""
     weights = parts if isinstance(parts, dict) else dict.fromkeys([parts] if isinstance(parts, str) else parts, 1.0)
@@ -79,7 +89,7 @@ def _weights(name: str, parts: str | list[str] | dict[str, float]) -> dict[str, 
     return {part: weight / total for part, weight in weights.items()}
 
 
-def _rotation(names: tuple[str, str, str]) -> Float[Tensor, "3 3"]:
+def rotation_of(names: Sequence[str]) -> Float[Tensor, "3 3"]:
     axes = torch.tensor([axis_vector(name, "pose_axes") for name in names], dtype=torch.float64)
     if axes.det() < 0.5:
         fault = "is a mirror image; negate one axis" if axes.det() < -0.5 else "must name each of x, y and z once"

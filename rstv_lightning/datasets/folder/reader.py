@@ -4,17 +4,18 @@ from functools import cache, partial
 from pathlib import Path
 
 import torch
+from jaxtyping import Float
 from torch import Tensor
 
 from rstv_lightning.datasets.clip import Dataset
 from rstv_lightning.datasets.folder.clip_list import ClipRow, read_clip_list
-from rstv_lightning.datasets.folder.description import Description
+from rstv_lightning.datasets.folder.description import read_description
 from rstv_lightning.datasets.scans import VideoFacts
 from rstv_lightning.datasets.takes import Filters, Labelled, Listing, Problems, Take, selected
 from rstv_lightning.errors import InputError
 from rstv_lightning.geometry.camera import Camera
 from rstv_lightning.geometry.timeline import interpolate_within
-from rstv_lightning.io.calibration import read_camera
+from rstv_lightning.io.calibration import centred_lens, read_camera
 from rstv_lightning.io.files import require_file
 from rstv_lightning.io.poses import read_poses
 
@@ -26,7 +27,7 @@ def list_folder(root: Path, filters: Filters, problems: Problems) -> Listing:
     rows = []
     with problems.noted():
         rows = selected(read_clip_list(root / "clips.csv", problems), filters)
-    description = Description(root / "dataset.yaml")
+    description = read_description(root / "dataset.yaml")
 
     @cache
     def labels(path: Path) -> Labels:
@@ -38,13 +39,15 @@ def list_folder(root: Path, filters: Filters, problems: Problems) -> Listing:
         return read_camera(path, name, description.calibration_units)
 
     takes = []
+    placed = False  # whether any camera has a place in a world
     for row in rows:
         known = None
         lens = None
         with problems.noted():
             known = labels(row.poses)
         with problems.noted():
-            lens = camera(row.calibration, row.camera)
+            lens = camera(row.calibration, row.camera) if row.calibration else row.focal
+            placed |= isinstance(lens, Camera) and is_placed(lens)
         with problems.noted():
             if not row.video.is_dir():
                 require_file(row.video, "video")
@@ -52,20 +55,38 @@ def list_folder(root: Path, filters: Filters, problems: Problems) -> Listing:
                 raise InputError(f"{row.where}: {row.video} is a folder of frames, so the column fps is needed")
             if known and lens:
                 names = (row.split, row.subject, row.action, row.camera)
-                label = partial(_label, row, known, lens)
+                label = partial(_label, row, known, lens, description.in_camera_frame)
                 fps = row.fps if row.video.is_dir() else None
                 takes.append(Take(row.where, row.video, *names, label, fps, str(row.poses), row.offset))
-    return Listing(Dataset(description.skeleton, [], description.calibration_units, description.up), takes)
+    up = description.up or ("z" if placed else "-y")
+    return Listing(Dataset(description.skeleton, [], description.calibration_units or "mm", up), takes)
 
 
-def _label(row: ClipRow, labels: Labels, camera: Camera, video: VideoFacts) -> Labelled:
+def _label(row: ClipRow, labels: Labels, lens: Camera | float, in_camera_frame: bool, video: VideoFacts) -> Labelled:
     count = len(video.times)
     end = count if row.end is None else row.end
     if not row.start < end <= count:
         raise InputError(f"{row.where}: start {row.start} and end {end} do not fit the {count} frames of {row.video}")
-    world, pose_times = labels
+    camera = fitted(lens, row, video)
+    joints = at_times(labels, video, video.times[row.start : end] + row.offset)
+    return Labelled(row.start, (joints if in_camera_frame else camera.from_world(joints)).to(torch.float32), camera)
+
+
+def fitted(lens: Camera | float, row: ClipRow, video: VideoFacts) -> Camera:
+    """The clip's camera, from a calibrated one or from a focal length in pixels."""
+    if isinstance(lens, Camera):
+        return lens.fitted_to(video.size, str(row.video))
+    return centred_lens(video.size, lens, row.where)
+
+
+def at_times(labels: Labels, video: VideoFacts, times: Float[Tensor, " M"]) -> Float[Tensor, "M J 3"]:
+    """The labels at these seconds of pose time."""
+    joints, pose_times = labels
     if pose_times is None:  # row i is decoded frame i
-        world, pose_times = world[:count], video.times[: len(world)]
-    camera = camera.fitted_to(video.size, str(row.video))
-    joints = camera.from_world(interpolate_within(world, pose_times, video.times[row.start : end] + row.offset))
-    return Labelled(row.start, joints.to(torch.float32), camera)
+        joints, pose_times = joints[: len(video.times)], video.times[: len(joints)]
+    return interpolate_within(joints, pose_times, times)
+
+
+def is_placed(camera: Camera) -> bool:
+    """False for a lens alone, whose world is its own frame."""
+    return bool(camera.translation.any()) or not camera.rotation.allclose(torch.eye(3).double())

@@ -72,6 +72,26 @@ def test_axes_units_and_midpoints_lead_to_the_same_joints(folder):
     torch.testing.assert_close(only_clip(folder, HEADER + WALK).joints, plain, atol=0.01, rtol=0)
 
 
+@pytest.mark.parametrize("given", ["focal", "lens", "whole calibration"])
+def test_labels_in_the_cameras_axes_need_only_its_lens(folder, given):
+    plain = only_clip(folder, HEADER + WALK)
+    rewrite_walk(folder, joints=plain.joints.numpy())
+    rows = HEADER + WALK
+    if given == "whole calibration":
+        edit(folder / "dataset.yaml", "up: z", "pose_frame: camera")
+    else:
+        edit(folder / "dataset.yaml", "calibration_units: mm\nup: z\n", "")
+        with pytest.raises(InputError, match="set calibration_units"):
+            only_clip(folder, rows)
+        (folder / "calibration.toml").write_text(f"[cam1]\nsize = [320, 256]\nmatrix = {plain.camera.matrix.tolist()}")
+    if given == "focal":
+        rows = f"video,poses,focal,split\nS1/walk.cam1.mp4,S1/walk.npz,{plain.camera.matrix[0, 0]},train"
+    clip = only_clip(folder, rows)
+    torch.testing.assert_close(clip.joints, plain.joints)
+    torch.testing.assert_close(clip.camera.matrix, plain.camera.matrix)
+    assert read_dataset(folder).up == ("z" if given == "whole calibration" else "-y")
+
+
 @pytest.mark.parametrize(
     ("file", "old", "new", "message"),
     [
