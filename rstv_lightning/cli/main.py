@@ -58,6 +58,25 @@ def _add_predict(commands: Any) -> None:
     add("--device", help="such as cpu or cuda:0; default: a GPU when there is one")
 
 
+def _axes(text: str) -> tuple[str, ...]:
+    return tuple(name.strip().lower() for name in text.strip("[]").split(","))
+
+
+def _add_init(commands: Any) -> None:
+    add = commands.add_parser("init", help="write clips.csv and dataset.yaml for a folder of recordings").add_argument
+    add("dataset", type=Path)
+    add("--calibration", type=Path, metavar="FILE", help="default: the TOML file nearest to each video")
+    add("--focal", type=float, metavar="PIXELS", help="in place of a calibration, for labels in the camera's axes")
+    add("--poses", metavar="PATTERN", help="use only the pose files like this, such as *_filt.trc")
+    add("--names", metavar="PATTERN", help="how the pose files' paths end, such as {subject}/{action}_*")
+    add("--skeleton", metavar="PRESET", help="opencap, plug-in-gait, h36m, pose2sim, coco or names; default: what fits")
+    add("--pose-axes", type=_axes, metavar="X,Y,Z", help="such as -z,x,-y; default: what the projection settles")
+    add("--units", help="the calibration's: mm, cm or m; default: the same")
+    add("--pose-units", metavar="UNITS", help="of pose files that state none; default: by the body's size")
+    add("--up", metavar="AXIS", help="the calibration's up axis; default: what is evident")
+    add("--fps", type=float, help="frames a second of folders of pictures")
+
+
 def _add_check(commands: Any) -> None:
     add = commands.add_parser("check", help="list a dataset's problems, and draw its labels").add_argument
     add("dataset", type=Path)
@@ -83,6 +102,7 @@ def _parser() -> argparse.ArgumentParser:
     commands.add_parser("train", help="train, save and score a model; takes Hydra overrides")
     commands.add_parser("evaluate", help="score a model: model=DIR; takes Hydra overrides")
     _add_predict(commands)
+    _add_init(commands)
     _add_check(commands)
     _add_calibrate(commands)
     export = commands.add_parser("export", help="write a model's networks as ONNX")
@@ -110,7 +130,7 @@ def main() -> None:
         return hydra_apps.main(sys.argv.pop(1))
     words = sys.argv[1:]
     # argparse would take a value such as -5,0,80,200 or -y for another option.
-    for option in ("--box", "--up"):
+    for option in ("--box", "--up", "--pose-axes"):
         if option in words[:-1]:
             at = words.index(option)
             words[at : at + 2] = [f"{option}={words[at + 1]}"]

@@ -12,10 +12,13 @@ SIDED = {
     "ankle": ("ankle", "ajc", "ank"),
     "heel": ("heel", "hee"),
     "big_toe": ("bigtoe", "toe", "toes", "footindex"),
+    "small_toe": ("smalltoe",),
+    "foot": ("foot",),
     "shoulder": ("shoulder", "sjc", "sho"),
     "elbow": ("elbow", "ejc", "elb"),
     "wrist": ("wrist", "wjc"),
     "hand": ("hand",),
+    "fingers": ("fingers",),
     "eye": ("eye",),
     "ear": ("ear",),
 }

@@ -1,0 +1,1 @@
+"""A first `clips.csv` and `dataset.yaml`, from the files in a folder."""
