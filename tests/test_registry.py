@@ -44,7 +44,7 @@ def installed(site):
 
 
 def train(site, pairs, out, *more):
-    data = ["data=pairs", f"data.root={pairs[0]}", f"data.relative_focal={pairs[1]}"]
+    data = ["data=pairs", f"data.root={pairs[0]}", f"data.relative_focal={pairs[1]}", "validation.hold_out=stretch"]
     parts = ["features=change", "regressor=perceptron", "motion=labels"]
     rstv("train", *data, *parts, *SMALL, *SHORT, f"hydra.run.dir={out}", *more, **installed(site))
     return out

@@ -74,7 +74,7 @@ def test_label_boxes_and_fresh_volumes_learn_without_a_feature_cache(recordings,
     settings = ["motion=labels", "volumes.mode=on_the_fly", "features.crop_size=32", "features.levels=[8]", "window=8"]
     short = ["trainer.max_epochs=1", "regressor.schedule.min_epoch_steps=80", "regressor.schedule.batch_size=16"]
     data = ["data=folder", f"data.root={recordings}", "data.subjects=S1", f"cache_dir={tmp_path}/cache"]
-    metrics = train_here(tmp_path / "run", *data, *settings, *short)
+    metrics = train_here(tmp_path / "run", *data, "validation.hold_out=stretch", *settings, *short)
     assert (metrics["protocol"]["split"], metrics["protocol"]["boxes"]) == ("val", "labels")
     assert metrics["mpjpe"] < 0.75 * metrics["mean_pose_mpjpe"]
     assert not (tmp_path / "cache/cells").exists()

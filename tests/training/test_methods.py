@@ -48,7 +48,9 @@ def test_kernels_learn_a_skeleton_that_is_not_human_and_has_gaps(folder, tmp_pat
     np.savez(folder / "S1/squat.npz", **arrays)
     edit(folder / "clips.csv", ",val,", ",train,")
     settings = ["motion=labels", "features.crop_size=32", "window=8", *KDE, "data.subjects=[S1,S2]", "data.stride=2"]
-    metrics = train_here(tmp_path / "run", "data=folder", f"data.root={folder}", *settings)
+    metrics = train_here(
+        tmp_path / "run", "data=folder", f"data.root={folder}", "validation.hold_out=stretch", *settings
+    )
     assert metrics["mpjpe"] < 0.8 * metrics["mean_pose_mpjpe"]
 
 

@@ -50,7 +50,7 @@ def read_clip_list(path: Path, problems: Problems) -> list[ClipRow]:
     for name, column in columns.items():
         if split_heading(table.header[column])[1] not in (None, *UNITS.get(name, ())):
             raise InputError(
-                f"{path} has the heading '{table.header[column]}'; start and end are frames, offset seconds, focal pixels"
+                f"{path} has the heading '{table.header[column]}'; start and end are frames, offset s, focal pixels"
             )
     if not table.rows:
         raise InputError(f"{path} lists no clips")

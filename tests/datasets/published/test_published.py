@@ -93,7 +93,11 @@ def test_humaneva1_joints_splits_and_gaps(humaneva, tmp_path, capsys):
 def test_training_on_humaneva1_predicts_humaneva2_but_cannot_score_it(humaneva, tmp_path):
     roots = [f"data.root={humaneva}/1", f"test_data.root={humaneva}/2", "data.cameras=[C1]", "test_data.cameras=[C1]"]
     metrics = train_here(tmp_path, "experiment=humaneva2", "regressor=dn", "trim=0", *roots, *TINY)
-    assert (metrics["frames"], metrics["mpjpe"], metrics["validation"]["frames"]) == (0, None, 3)
+    assert (metrics["frames"], metrics["mpjpe"], metrics["validation"]["frames"]) == (
+        0,
+        None,
+        8 + 1,
+    )  # more than the window
     assert "cannot be scored locally" in summary(metrics)
     assert np.load(next(tmp_path.glob("predictions/*")))["joints"].shape == (10, 15, 3)
 
