@@ -21,7 +21,7 @@ from rstv_lightning.io.video import read_frames
 from rstv_lightning.reports.tables import Rows, aligned
 from rstv_lightning.runtime.parallel import parallel_map
 from rstv_lightning.spec import READY_MODELS
-from rstv_lightning.tracking.person import Person
+from rstv_lightning.tracking.identity.person import Person
 
 Limbs = Float[Tensor, "N 12 3"]  # the hips first
 

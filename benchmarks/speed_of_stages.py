@@ -25,7 +25,7 @@ from rstv_lightning.motion.rectify import rectified
 from rstv_lightning.registry import FEATURES, REGRESSORS, resolve
 from rstv_lightning.reports.tables import Rows
 from rstv_lightning.runtime.parallel import one_torch_thread
-from rstv_lightning.tracking.person import Person
+from rstv_lightning.tracking.identity.person import Person
 from rstv_lightning.training.context import Context
 from rstv_lightning.training.data.volumes import cached_sources
 from rstv_lightning.training.new_model import new_model

@@ -17,7 +17,7 @@ from rstv_lightning.cli.hydra_apps import CONF
 from rstv_lightning.config import TrainConfig, validate
 from rstv_lightning.datasets.label_boxes import LabelBoxes
 from rstv_lightning.io.cache.entries import Cache
-from rstv_lightning.tracking.person import Person
+from rstv_lightning.tracking.identity.person import Person
 from rstv_lightning.training.context import Context
 from rstv_lightning.training.new_model import new_model
 

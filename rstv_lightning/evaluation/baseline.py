@@ -21,8 +21,8 @@ from rstv_lightning.ready.skeleton import SKELETON
 from rstv_lightning.ready.stored import WEIGHTS
 from rstv_lightning.runtime.ranks import on_first_rank
 from rstv_lightning.runtime.seeds import generator_for
-from rstv_lightning.tracking.confirmation import looks_human
-from rstv_lightning.tracking.detection import AUTO, SCAN
+from rstv_lightning.tracking.finding.confirmation import looks_human
+from rstv_lightning.tracking.finding.detection import AUTO, SCAN
 
 MODEL = "ready"
 KIND = "baseline"  # of its cache entries

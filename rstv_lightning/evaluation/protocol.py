@@ -27,9 +27,9 @@ from rstv_lightning.io.run_folder import PREDICTIONS
 from rstv_lightning.ready.stored import WEIGHTS as SHIPPED
 from rstv_lightning.runtime.ranks import shared_map
 from rstv_lightning.runtime.seeds import generator_for
-from rstv_lightning.tracking.detection import AUTO
+from rstv_lightning.tracking.finding.detection import AUTO
+from rstv_lightning.tracking.identity.person import Person
 from rstv_lightning.tracking.observation import Observation, at_given_boxes
-from rstv_lightning.tracking.person import Person
 
 PADDING = 0.07  # around the joints, as a share of their longer extent
 ROUGHNESS = 0.07  # how far each edge may then be off, in the same unit

@@ -17,7 +17,7 @@ from rstv_lightning.inference.estimator import PoseEstimator
 from rstv_lightning.io.cache.entries import Cache
 from rstv_lightning.io.model_folder import names_ready_model
 from rstv_lightning.io.run_folder import RUN_CONFIG
-from rstv_lightning.tracking.detection import AUTO
+from rstv_lightning.tracking.finding.detection import AUTO
 
 
 def evaluate(config: EvaluateConfig, out: Path) -> None:

@@ -30,12 +30,12 @@ from rstv_lightning.nn.graphs import Graph
 from rstv_lightning.runtime.devices import pick_device
 from rstv_lightning.runtime.parallel import IN_THIS_THREAD, Workers
 from rstv_lightning.spec import READY_MODELS, ModelSpec
-from rstv_lightning.tracking.confirmation import Confirmation, ConfirmedDetector, looks_human
-from rstv_lightning.tracking.detection import AUTO, PEOPLE, SCAN, Detector, PretrainedDetector, Scan
 from rstv_lightning.tracking.eyes import Eyes
+from rstv_lightning.tracking.finding.confirmation import Confirmation, ConfirmedDetector, looks_human
+from rstv_lightning.tracking.finding.detection import AUTO, PEOPLE, SCAN, Detector, PretrainedDetector, Scan
 from rstv_lightning.tracking.guided import GuidedScene
+from rstv_lightning.tracking.identity.person import Person
 from rstv_lightning.tracking.identity.sighting import parts_along_bones
-from rstv_lightning.tracking.person import Person
 from rstv_lightning.tracking.scene import Scene
 from rstv_lightning.tracking.tracks import Tracks
 

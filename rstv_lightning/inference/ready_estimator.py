@@ -21,9 +21,9 @@ from rstv_lightning.ready.stored import StoredNetwork, shipped
 from rstv_lightning.regressors.filter import PoseFilter
 from rstv_lightning.runtime.parallel import IN_THIS_THREAD, Workers
 from rstv_lightning.spec import ModelSpec
-from rstv_lightning.tracking.detection import AUTO, PEOPLE, SCAN, Detector, PretrainedDetector
-from rstv_lightning.tracking.people import PeopleDetector
-from rstv_lightning.tracking.person import Person
+from rstv_lightning.tracking.finding.detection import AUTO, PEOPLE, SCAN, Detector, PretrainedDetector
+from rstv_lightning.tracking.finding.people import PeopleDetector
+from rstv_lightning.tracking.identity.person import Person
 from rstv_lightning.tracking.pose_tracker import PoseTracker
 from rstv_lightning.tracking.ready_tracks import ReadyTracks
 

@@ -17,8 +17,8 @@ from rstv_lightning.io.predictions import Prediction
 from rstv_lightning.io.video import checked_rate, read_frames
 from rstv_lightning.runtime.devices import keep_freed_memory
 from rstv_lightning.runtime.parallel import Workers, one_torch_thread, read_ahead, worker_threads
-from rstv_lightning.tracking.detection import AUTO
-from rstv_lightning.tracking.person import Person
+from rstv_lightning.tracking.finding.detection import AUTO
+from rstv_lightning.tracking.identity.person import Person
 
 if TYPE_CHECKING:
     from rstv_lightning.inference.estimator import PoseEstimator

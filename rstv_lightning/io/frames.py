@@ -97,12 +97,12 @@ class Frame:
         return self._displayed(image[rows, columns])
 
     def glimpse(self, count: int) -> UInt8[np.ndarray, "count count"]:
-        """The brightness at an even grid of pixels, as the picture is stored. It converts nothing where it can."""
+        """The brightness at an even grid of pixels. It converts nothing where it can."""
         stored = self._decoded
         if stored.format.name in PLANAR:
-            pixels = _rows(stored.planes[0])[:, : stored.width]
+            pixels = self._displayed(_rows(stored.planes[0])[:, : stored.width])
         else:
-            pixels = (stored.to_ndarray() if stored.format.name == "rgb24" else self.image)[..., 1]
+            pixels = self.image[..., 1]
         return pixels[_grid(*pixels.shape, count)]
 
     def shrunk_part(self, wanted: Rectangle, size: tuple[int, int]) -> Image:

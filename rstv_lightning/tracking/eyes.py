@@ -9,7 +9,7 @@ from jaxtyping import Float
 
 from rstv_lightning.io.frames import Frame
 from rstv_lightning.motion.tracker import Detections
-from rstv_lightning.tracking.detection import Follower, is_plausible
+from rstv_lightning.tracking.finding.detection import Follower, is_plausible
 from rstv_lightning.tracking.identity.sighting import Parts, Sighting, outline_of, part_colours, pixels_at
 from rstv_lightning.tracking.identity.trail import Trail
 from rstv_lightning.tracking.observation import Observation

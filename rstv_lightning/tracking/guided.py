@@ -12,12 +12,12 @@ import torch
 from rstv_lightning.geometry.boxes import Box, outline
 from rstv_lightning.io.frames import Frame
 from rstv_lightning.motion.tracker import Detections
-from rstv_lightning.tracking.confirmation import NOBODY, Confirmation
-from rstv_lightning.tracking.detection import Detector, Scan, is_plausible
 from rstv_lightning.tracking.eyes import Eyes, ReadyEyes
+from rstv_lightning.tracking.finding.confirmation import NOBODY, Confirmation
+from rstv_lightning.tracking.finding.detection import Detector, Scan, is_plausible
+from rstv_lightning.tracking.identity.person import Person
 from rstv_lightning.tracking.identity.trail import Trail
 from rstv_lightning.tracking.observation import Observation
-from rstv_lightning.tracking.person import Person
 from rstv_lightning.tracking.pursuit import Pursuit
 from rstv_lightning.tracking.scene import GOOD_FIT, GRACE, Scene
 
@@ -57,9 +57,9 @@ class GuidedScene(Scene):
     def is_guided(self) -> bool:
         return self.eyes is not self.own_eyes
 
-    def pursuits(self) -> dict[Trail, Pursuit]:
+    def pursuits(self, time: float) -> dict[Trail, Pursuit]:
         if not self.is_guided:
-            return super().pursuits()
+            return super().pursuits(time)
         self.own = {trail: own for trail, own in self.own.items() if trail in self.trails}
         return self.own
 

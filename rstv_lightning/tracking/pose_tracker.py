@@ -16,7 +16,7 @@ from rstv_lightning.motion.tracker import START_SIZES, Boxes, Detections, starti
 from rstv_lightning.ready.skeleton import SKELETON, span_of
 from rstv_lightning.ready.steps import OFF_CENTRE, Keypoints, in_picture
 from rstv_lightning.ready.stored import StoredNetwork
-from rstv_lightning.tracking.detection import SETTLED
+from rstv_lightning.tracking.finding.detection import SETTLED
 from rstv_lightning.tracking.identity.sighting import parts_between
 
 ALIGNING_STEPS = 3

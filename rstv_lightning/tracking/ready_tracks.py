@@ -13,9 +13,9 @@ import torch
 from rstv_lightning.io.frames import Frame
 from rstv_lightning.motion.tracker import Boxes, Detections
 from rstv_lightning.runtime.parallel import Workers
-from rstv_lightning.tracking.detection import Detector
 from rstv_lightning.tracking.eyes import ReadyEyes
-from rstv_lightning.tracking.person import Person
+from rstv_lightning.tracking.finding.detection import Detector
+from rstv_lightning.tracking.identity.person import Person
 from rstv_lightning.tracking.pose_tracker import PoseTracker
 from rstv_lightning.tracking.pursuit import Pursuit
 from rstv_lightning.tracking.scene import Scene
@@ -88,7 +88,13 @@ class ReadyTracks(Tracks):
 
     def _start(self, turns: Round) -> None:
         pairs = zip(self.scenes, turns, strict=True)
-        looks = [(trail.pursuit, turn) for scene, turn in pairs if turn and turn.seen for trail in scene.trails]
+        looks = [
+            (trail.pursuit, turn)
+            for scene, turn in pairs
+            if turn and turn.seen
+            for trail in scene.trails
+            if not scene.is_idle(trail)
+        ]
         # A GPU takes them as one batch, and each core one at a time.
         batches = [[look] for look in looks] if self.tracker.device.type == "cpu" else [looks] * bool(looks)
         for batch in batches:

@@ -14,28 +14,27 @@ from rstv_lightning.geometry.timeline import Pauses
 from rstv_lightning.io.frames import Frame
 from rstv_lightning.motion.tracker import Detections
 from rstv_lightning.tracking.cuts import Cuts
-from rstv_lightning.tracking.detection import Detector, Search, SearchSchedule, is_sure
 from rstv_lightning.tracking.eyes import Body, Eyes
+from rstv_lightning.tracking.finding.detection import Detector, Search, is_sure
+from rstv_lightning.tracking.finding.lookout import BYSTANDERS, Lookout
 from rstv_lightning.tracking.identity.appearance import is_sudden
 from rstv_lightning.tracking.identity.ledger import Claim, Ledger
+from rstv_lightning.tracking.identity.person import Person
 from rstv_lightning.tracking.identity.roster import HIDING, Roster
-from rstv_lightning.tracking.identity.sighting import Sighting
 from rstv_lightning.tracking.identity.trail import Trail
 from rstv_lightning.tracking.observation import Observation
-from rstv_lightning.tracking.person import Person
 from rstv_lightning.tracking.pursuit import Pursuit
 
 # Times are seconds.
 GRACE = 0.15  # after a loss, in which a faint sign of someone in the same place is enough
 COASTING = 1.5  # ... and in which they are looked for along their course
+IDLE_INTERVAL = 0.3  # between looks at a bystander who is well clear
 FAINT = 0.5  # for which a body is followed that is neither clear nor anyone's
-CENSUS_INTERVAL = 2.0  # between searches for people of any size and in any place
 
-NEAR = 1.2  # box sides from someone who is asked for, within which a bystander is followed
-SMALLER = 0.5  # ... unless they are this much smaller, and cannot be mistaken
+IDLE_DISTANCE = 0.65  # box sides from which a bystander is well clear
+IDLE_SIZE = 0.65  # ... and the share of the size below which they are too
 BEHIND = 0.1  # box sides from a body, within which another is hidden
 BESIDE = 0.2  # ... and at which it comes into view
-BYSTANDERS = 8  # at most
 GOOD_FIT = 0.5  # of a person's outline to a rough box, from which nobody else can fit better
 
 
@@ -53,22 +52,30 @@ class Scene:
         self.trails: list[Trail] = []
         self.cuts = Cuts()
         self.pauses = Pauses()
-        self.searches = SearchSchedule(self.detector.interval)
-        self.watched_at = -math.inf  # when the picture was last searched
-        self.counted_at = -math.inf  # ... and for people of any size
+        self.lookout = Lookout(self.roster, others > 0)
         self.last_frames: dict[Person, Frame] = {}  # in which those who are asked for were seen
         self.most_at_once = 0
-        self.way = 1
+        self.way = 1  # the side of a body on which whoever hides behind it was last looked for
         self.start = math.inf
-        self.time = -math.inf
+        self.time = -math.inf  # of the last look
 
     @property
     def people_seen(self) -> int:
         return max(self.most_at_once, self.roster.seen)
 
-    def pursuits(self) -> dict[Trail, Pursuit]:
-        """The boxes for the tracker to follow into the next frame."""
-        return {trail: trail.pursuit for trail in self.trails}
+    def pursuits(self, time: float) -> dict[Trail, Pursuit]:
+        """The boxes for the tracker to follow into the frame at this time."""
+        due = (trail for trail in self.trails if not self.is_idle(trail) or time - trail.latest.time >= IDLE_INTERVAL)
+        return {trail: trail.pursuit for trail in due}
+
+    def is_idle(self, trail: Trail) -> bool:
+        """Whether it is a bystander's who is well clear of everyone, and needs only a look now and then."""
+        if self.others or trail.person is None or trail.person in self.asked or trail.pursuit.velocity == (0, 0):
+            return False
+        seen = trail.latest
+        lasts = (person.known.last for person in self.roster.people if person.known and person is not trail.person)
+        rivals = (last for last in lasts if seen.time - last.time < HIDING and seen.box[2] > IDLE_SIZE * last.box[2])
+        return all(last.distance(seen) > IDLE_DISTANCE for last in rivals)
 
     def pass_over(self, frame: Frame, trusted: bool = False) -> None:
         """Nothing asks who is in this frame. Unless it is `trusted`, it waits for the next look to bear it out."""
@@ -83,14 +90,14 @@ class Scene:
         self.start = min(self.start, frame.time)
         self.time = frame.time
         paused = self.pauses.before(frame.time)
-        cut = self.cuts.is_cut(frame) and not any(self._goes_on(t, frame, followed[t]) for t in self.trails)
+        cut = self.cuts.is_cut(frame) and not any(self._goes_on(t, frame, found) for t, found in followed.items())
         if cut:
             self.roster.after_cut()
         if alarmed := cut or paused:
-            self.counted_at = -math.inf
+            self.lookout.start_afresh()
             for trail in list(self.trails):
                 self._end(trail)
-        for trail in list(self.trails):
+        for trail in [trail for trail in self.trails if trail in followed]:
             alarmed |= self._move(trail, frame, followed[trail])
         self._merge_duplicates()
         for person in self.roster.missing(self.trails):
@@ -104,10 +111,10 @@ class Scene:
         if not identified:
             self.roster.identify(self.trails, frame.time)
         self.ledger.add(frame, claims, paused)
-        self.last_frames |= {
-            trail.person: frame for trail in self.trails if trail.person in self.asked and trail.person
-        }
-        self._limit_trails(frame)
+        missing = self.roster.missing(self.trails)
+        self.last_frames |= {person: frame for person in self.asked if person not in missing}
+        self._end_needless_trails(frame.time)
+        self._limit_trails(frame.time)
 
     def finish(self) -> None:
         self.roster.finish(self.trails, self.time - self.start)
@@ -155,9 +162,8 @@ class Scene:
     def _begin(self, frame: Frame, body: Body) -> Trail | None:
         """A trail for a body that has none."""
         for other in (trail.latest for trail in self.trails):
-            if other.is_same_body(body.seen) or (
-                other.distance(body.seen) < BEHIND and not is_sudden(other, body.seen)
-            ):
+            within = other.distance(body.seen) < BEHIND and not is_sudden(other, body.seen)
+            if within or other.is_same_body(body.seen):
                 return None
         prominence = float(self.eyes.tracker.prominence(frame, body.found))
         trail = Trail(self.eyes.pursuit_class(body.seen.box, frame.time), *body, prominence, frame.time)
@@ -171,7 +177,7 @@ class Scene:
         known = person.known
         if known is None or known.course is None or not 0 < body.seen.time - known.last.time < COASTING:
             return False
-        if known.last.distance(body.seen) < NEAR / 2:
+        if known.last.distance(body.seen) < IDLE_DISTANCE:
             return False
         earlier = self.last_frames[person]
         found = self.eyes.tracker.align([earlier], body.found.boxes)
@@ -188,15 +194,14 @@ class Scene:
         absence = frame.time - known.last.time
         if any(trail.former is person and trail.person is None for trail in self.trails):
             return
-        last = torch.tensor([known.last.box], dtype=torch.float64)
-        if absence <= COASTING and known.course and (self.others or person in self.asked or self._is_near(known.last)):
-            found = self.eyes.tracker.align(
-                [frame], last.new_tensor([self._in_the_open(known.course.expected(frame.time))])
-            )
+        matters = self.others or person in self.asked or self.lookout.is_near(known.last)
+        if absence <= COASTING and known.course and matters:
+            box = self._in_the_open(known.course.expected(frame.time))
         elif person in self.asked:
-            found = self.eyes.tracker.align([frame], last)
+            box = known.last.box
         else:
             return
+        found = self.eyes.tracker.align([frame], torch.tensor([box], dtype=torch.float64))
         if (absence <= GRACE or is_sure(found)) and (body := self.eyes.body(frame, found, self.cuts.light)):
             self._begin(frame, body)
 
@@ -223,7 +228,7 @@ class Scene:
         tracker = self.eyes.tracker
         best = tracker.acquire(frame, rough_box)
         best_fit = float(tracker.box_fit(best, frame, rough_box))
-        if best_fit < GOOD_FIT and self.searches.is_due(frame, -math.inf):
+        if best_fit < GOOD_FIT and self.lookout.schedule.is_due(frame, -math.inf, self.detector.interval):
             for found in self.detector(tracker, frame, Search()):
                 for one in found.rows():
                     if (fit := float(tracker.box_fit(one, frame, rough_box))) > best_fit:
@@ -232,60 +237,42 @@ class Scene:
 
     def _search(self, frame: Frame, alarmed: bool) -> Iterator[list[Trail]]:
         """The new trails from each round of a search, if one is due."""
-        followed = {trail.person or trail.former for trail in self.trails}
-        missing = [person for person in self.asked if person not in followed]
-        sought = [person for person in missing if person.known or not person.rough_box]
-        last_seen = max((person.known.last.time for person in sought if person.known), default=-math.inf)
-        urgent = bool(sought) and (alarmed or self.searches.is_due(frame, last_seen))
-        census = frame.time - self.counted_at >= CENSUS_INTERVAL / (2 if self.others else 1)
-        census = census and (self.others > 0 or not all(person.rough_box for person in self.asked))
-        interval = self.detector.interval if self.others else self.detector.watch_interval
-        lost = [person.known.last for person in self.roster.missing(self.trails) if person.known and person.established]
-        if any(frame.time - last.time < HIDING and (self.others or self._is_near(last)) for last in lost):
-            interval /= 2
-        if not urgent and (
-            ((missing or not self.asked) and not self.others)
-            or not (alarmed or frame.time - self.watched_at >= interval)
-        ):
+        if not (search := self.lookout.due(self.detector, frame, self.trails, alarmed)):
             return
-        self.watched_at = frame.time
-        self.counted_at = frame.time if census else self.counted_at
-        known = [trail.latest.box for trail in self.trails]
-        search = Search(known, most=MAX_PEOPLE + 1 if self.others else BYSTANDERS, thorough=urgent or census)
-        if not (urgent or self.others):
-            centres = [trail.pursuit.box for trail in self.trails if (trail.person or trail.former) in self.asked]
-            least_side = SMALLER * min(side for *_, side in centres)
-            search = Search(known, BYSTANDERS, False, least_side, () if census else centres, NEAR)
+        before = len(self.trails)
         for found in self.detector(self.eyes.tracker, frame, search):
-            yield list(
-                filter(None, [self._begin(frame, body) for body in self.eyes.bodies(frame, found, self.cuts.light)])
-            )
+            bodies = self.eyes.bodies(frame, found, self.cuts.light)
+            yield list(filter(None, [self._begin(frame, body) for body in bodies]))
             self.most_at_once = max(self.most_at_once, sum(trail.latest.is_clear for trail in self.trails))
-            if not self.others and not set(sought) & set(self.roster.missing(self.trails)):
+            if not self.others and self._holds_all_asked():
                 break
-        if urgent:
-            self.searches.note(frame, found=len(self.trails) > len(known))
+        if search.urgent:
+            self.lookout.schedule.note(frame, found=len(self.trails) > before)
 
-    def _is_near(self, seen: Sighting) -> bool:
-        """To someone who is asked for."""
-        lasts = [person.known.last for person in self.asked if person.known]
-        return any(last.distance(seen) < NEAR + 0.2 and seen.box[2] > SMALLER * last.box[2] for last in lasts)
+    def _holds_all_asked(self) -> bool:
+        return set(self.asked) <= {trail.person for trail in self.trails}
 
-    def _limit_trails(self, frame: Frame) -> None:
+    def _end_needless_trails(self, time: float) -> None:
+        """Those of things, and of bystanders who are far from everyone who is asked for."""
+        content = not self.others and self._holds_all_asked()
         for trail in list(self.trails):
-            if not (trail.person or trail.former) and frame.time - max(trail.doubted_since, trail.clear_at) > FAINT:
-                self._end(trail)
-        if self.others:
-            if len(self.trails) > MAX_PEOPLE:
-                raise InputError(
-                    f"more than {MAX_PEOPLE} people are in view at {frame.time:g} s, which is the limit; "
-                    "crop the video, or follow one of them with a box"
-                )
-            return
-        bystanders = [trail for trail in self.trails if trail.person not in self.asked]
-        if bystanders and not set(self.asked) & set(self.roster.missing(self.trails)):
-            for trail in bystanders:
-                if not self._is_near(trail.latest):
+            if not (trail.person or trail.former):
+                suspect = self.roster.is_haunted(trail, self.trails)
+                patience = 0 if content and not suspect else FAINT
+                if not trail.latest.is_clear and time - max(trail.doubted_since, trail.clear_at) >= patience:
+                    self.lookout.things += [] if suspect else [trail.latest]
                     self._end(trail)
-        for trail in sorted(set(bystanders) & set(self.trails), key=lambda trail: -trail.prominence)[BYSTANDERS:]:
-            self._end(trail)
+                    continue
+            if content and trail.person not in self.asked and not self.lookout.is_near(trail.latest):
+                self._end(trail)
+
+    def _limit_trails(self, time: float) -> None:
+        if not self.others:
+            bystanders = [trail for trail in self.trails if (trail.person or trail.former) not in self.asked]
+            for trail in sorted(bystanders, key=lambda trail: -trail.prominence)[BYSTANDERS:]:
+                self._end(trail)
+        elif len(self.trails) > MAX_PEOPLE:
+            raise InputError(
+                f"more than {MAX_PEOPLE} people are in view at {time:g} s, which is the limit; "
+                "crop the video, or follow one of them with a box"
+            )

@@ -8,9 +8,9 @@ import torch
 
 from rstv_lightning.io.frames import Frame
 from rstv_lightning.motion.tracker import Boxes, Detections
-from rstv_lightning.tracking.detection import Follower
+from rstv_lightning.tracking.finding.detection import Follower
+from rstv_lightning.tracking.identity.person import Person
 from rstv_lightning.tracking.observation import Observation
-from rstv_lightning.tracking.person import Person
 from rstv_lightning.tracking.pursuit import Pursuit
 from rstv_lightning.tracking.scene import Scene
 
@@ -46,7 +46,7 @@ class Tracks:
     @torch.inference_mode()
     def step(self, frames: Mapping[int, Frame]) -> None:
         """Look at the next frame of each video that has one."""
-        pursuits = {video: self.scenes[video].pursuits() for video in frames}
+        pursuits = {video: self.scenes[video].pursuits(frames[video].time) for video in frames}
         followed = self._follow({one: frames[video] for video, own in pursuits.items() for one in own.values()})
         for video, own in pursuits.items():
             self.scenes[video].look(frames[video], {trail: followed[one] for trail, one in own.items()})

@@ -19,7 +19,7 @@ from rstv_lightning.registry import FEATURES, REGRESSORS, resolve
 from rstv_lightning.runtime.ranks import on_first_rank
 from rstv_lightning.runtime.seeds import derive_seed
 from rstv_lightning.spec import ModelSpec, TrackerSpec
-from rstv_lightning.tracking.confirmation import Confirmation
+from rstv_lightning.tracking.finding.confirmation import Confirmation
 from rstv_lightning.training.fine_tuning import start_from
 
 STANCE_FRAMES = 100000

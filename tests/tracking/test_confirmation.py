@@ -8,7 +8,7 @@ from support import STORED, TINY, context_for, encode
 from rstv_lightning.datasets.sources import read_dataset
 from rstv_lightning.geometry.skeleton import Skeleton
 from rstv_lightning.io.video import read_frames
-from rstv_lightning.tracking.confirmation import looks_human
+from rstv_lightning.tracking.finding.confirmation import looks_human
 
 
 @pytest.fixture(scope="module")

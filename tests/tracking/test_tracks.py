@@ -11,7 +11,7 @@ from support import STORED, posed, tracks_of
 from rstv_lightning import InputError, PoseEstimator
 from rstv_lightning.io.frames import Frame
 from rstv_lightning.io.video import read_frames
-from rstv_lightning.tracking.person import Person
+from rstv_lightning.tracking.identity.person import Person
 
 
 @pytest.fixture(scope="module")

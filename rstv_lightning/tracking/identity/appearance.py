@@ -47,7 +47,14 @@ class Appearance:
 
     def odds(self, seen: Sighting) -> float:
         """The log odds that it is this person and not a stranger."""
-        odds = STEEPNESS * (EVEN + self.usual + self.unfamiliar - self.difference(seen))
+        return self._odds(seen, EVEN + self.usual + self.unfamiliar)
+
+    def odds_of_return(self, seen: Sighting) -> float:
+        """The same after a long absence, when nobody gets the benefit of the doubt."""
+        return self._odds(seen, EVEN + min(self.usual, USUAL))
+
+    def _odds(self, seen: Sighting, even: float) -> float:
+        odds = STEEPNESS * (even - self.difference(seen))
         return min(max(odds, ODDS[0]), ODDS[1]) * min(1, seen.sureness / ENOUGH_SHOWN)
 
     def learn(self, seen: Sighting) -> None:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from rstv_lightning.io.frames import Frame
+from rstv_lightning.tracking.identity.person import Person
 from rstv_lightning.tracking.identity.sighting import Sighting
 from rstv_lightning.tracking.observation import Observation
-from rstv_lightning.tracking.person import Person
 
 LONGEST_WAIT = 1.5  # seconds
 MOST_WAITING = 128  # frames, whose pictures are kept meanwhile

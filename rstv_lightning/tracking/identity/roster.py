@@ -10,14 +10,14 @@ import numpy as np
 from rstv_lightning.tracking.identity.appearance import is_sudden
 from rstv_lightning.tracking.identity.association import best_matches
 from rstv_lightning.tracking.identity.ledger import Claim
+from rstv_lightning.tracking.identity.person import Acquaintance, Person
 from rstv_lightning.tracking.identity.sighting import WHOLE, Sighting
 from rstv_lightning.tracking.identity.trail import Trail
-from rstv_lightning.tracking.person import Acquaintance, Person
 
 DECISIVE = 1.5  # the odds by which a match must beat every other
 UNLIKELY = -2.0  # ... and below which a person is ruled out
 # Continuity tells two people apart, but says less against a stranger: an edit may put one in the very same place.
-AT_ONCE = 2.0  # the most that it counts for, in the very next look
+AT_ONCE = 1.0  # the most that it counts for, in the very next look
 CONTINUITY = 4.0  # ... after they were lost from sight
 UNBROKEN = 9.0  # ... and the same for a body that was followed all along while its colours changed
 REPLACED = -2.0  # the odds below which colours that change at once are someone else's
@@ -35,6 +35,8 @@ FLEETING = 0.2  # for which the most prominent body must be seen to be someone
 BRIEF = 0.25  # ... and any other, clearly
 UNCLEAR = 0.3  # ... with this share more of all the time that it has been seen
 ABSENT = 0.3  # after which whoever was seen more briefly is forgotten
+
+MOST_LOOKS = 8  # that are weighed
 REMEMBERED = 200  # people who are out of view
 
 
@@ -69,8 +71,8 @@ class Roster:
         moved = consecutive and jolted and not seen.has_pose_of(before)
         owner = person or trail.former
         odds = owner.known.appearance.odds(seen) if owner and owner.known else -math.inf
-        replaced = odds < REPLACED and (consecutive or jolted) and is_sudden(before, seen)
-        if leaps or moved or (replaced and (owner or jolted)):
+        sudden = (jolted or (consecutive and odds < REPLACED)) and is_sudden(before, seen)
+        if leaps or moved or (sudden and odds < 1 and (owner or jolted)):
             trail.restart(seen.time)
         elif odds < 0:
             trail.doubt(seen.time)
@@ -124,7 +126,7 @@ class Roster:
         for row, column, margin in best_matches(np.where(possible, np.maximum(against_others - UNLIKELY, DECISIVE), 0)):
             trail = trails[row]
             overdue = time - trail.doubted_since >= PATIENCE and trail not in touching
-            if margin >= DECISIVE and against_stranger[row, column] > (-0.5 if overdue else 1):
+            if margin >= DECISIVE and against_stranger[row, column] > (0 if overdue else 1):
                 self._give_back(trail, people[column], [people[other] for other in possible[row].nonzero()[0]])
                 possible[:, column] = False
         for row in sorted(range(len(trails)), key=lambda row: -trails[row].prominence):
@@ -173,12 +175,12 @@ class Roster:
             return _Evidence(-math.inf, -math.inf)
         looks = [claim.seen for claim in trail.open_claims if claim.seen and claim.seen.time > known.last.time]
         looks = looks or [trail.latest]
-        appearance = fmean(map(known.appearance.odds, looks[-3:]))
-        if time - known.last.time > HIDING and trail.former is not person:
-            # Only their looks speak for them, and a stranger may look alike for a moment.
-            appearance = fmean(map(known.appearance.odds, looks[:: 1 + len(looks) // 8]))
-            if time - trail.doubted_since < PATIENCE:
-                return _Evidence(0, 0)
+        long_gone = time - known.last.time > HIDING and trail.former is not person
+        if long_gone and time - trail.doubted_since < PATIENCE:
+            return _Evidence(0, 0)
+        # A stranger may look alike for a moment. But what touches another body may have been that one at first.
+        telling = looks[-3:] if touching else looks[:: -1 - len(looks) // MOST_LOOKS]
+        appearance = fmean(map(known.appearance.odds_of_return if long_gone else known.appearance.odds, telling))
         continuity = known.continuity(looks[0])
         if len(looks) > 1:
             continuity = (continuity + known.continuity(looks[-1])) / 2

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from rstv_lightning.motion.tracker import Detections
 from rstv_lightning.tracking.identity.ledger import LONGEST_WAIT, MOST_WAITING, Claim
+from rstv_lightning.tracking.identity.person import Person
 from rstv_lightning.tracking.identity.sighting import Sighting
 from rstv_lightning.tracking.observation import Observation
-from rstv_lightning.tracking.person import Person
 from rstv_lightning.tracking.pursuit import Pursuit
 
 

@@ -14,8 +14,8 @@ from rstv_lightning.motion.tracker import Detections
 from rstv_lightning.ready import skeleton as ready
 from rstv_lightning.ready.steps import TIGHTNESS
 from rstv_lightning.ready.stored import shipped
-from rstv_lightning.tracking.detection import Follower, Scan, Search
-from rstv_lightning.tracking.people import PeopleDetector
+from rstv_lightning.tracking.finding.detection import Follower, Scan, Search
+from rstv_lightning.tracking.finding.people import PeopleDetector
 from rstv_lightning.tracking.pose_tracker import PoseTracker, visibility
 
 NOBODY = -2.0  # the logit of presence below which a box is not on a person

@@ -56,6 +56,7 @@ class Search(NamedTuple):
 
     followed: Sequence[Box] = ()  # not these
     most: int = 8  # in each round
+    urgent: bool = False  # whether someone who is asked for is missing
     thorough: bool = True  # whether it takes the later rounds, which are slow
     least_side: float = 0.0  # pixels
     around: Sequence[Box] = ()  # if there are any, only those near them
@@ -163,15 +164,14 @@ class PretrainedDetector:
 class SearchSchedule:
     """When the picture is searched for someone who is lost: often at first, then every `interval` seconds."""
 
-    def __init__(self, interval: float) -> None:
-        self.interval = interval
+    def __init__(self) -> None:
         self.began = math.inf  # seconds, of the present search
         self.last = -math.inf
         self.in_vain: np.ndarray | None = None  # a thumbnail of the last picture in which nobody was found
 
-    def is_due(self, frame: Frame, last_seen: float) -> bool:
+    def is_due(self, frame: Frame, last_seen: float, interval: float) -> bool:
         self.began = max(last_seen, min(self.began, frame.time))
-        if frame.time - self.last < min(self.interval, (frame.time - self.began) / 2):
+        if frame.time - self.last < min(interval, (frame.time - self.began) / 2):
             return False
         self.last = frame.time
         thumbnail = _thumbnail(frame)

@@ -1,0 +1,1 @@
+"""Finding people who are not yet followed."""
