@@ -4,7 +4,8 @@ The scenes are pasted together once, and kept in the output folder.
 """
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -88,13 +89,18 @@ def error_rows(stage: Stage, models: dict[str, PoseEstimator]) -> Rows:
     return rows
 
 
+def _on_each(call: Callable[[Path], object], videos: list[Path]) -> None:
+    for video in videos:
+        call(video)
+
+
 def speed_rows(stage: Stage, models: dict[str, PoseEstimator], peer: Path) -> Rows:
     one, four = (stage.videos("four", TIMED, alone) for alone in (True, False))
     frames = sum(len(labels_of(video)["side"]) for video in one)
 
     def rates(method: str, videos: list[Path]) -> list[float]:
         calls = [getattr(model, method) for model in models.values()]
-        return [frames / seconds(lambda call=call: list(map(call, videos))) for call in calls]
+        return [frames / seconds(partial(_on_each, call, videos)) for call in calls]
 
     wanted = {str(peer / f"timed-{video.stem}.npy"): (str(video), 1) for video in one}
     mediapipe = float(np.median([run_mediapipe(wanted, peer) for _ in range(3)]))

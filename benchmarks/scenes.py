@@ -63,7 +63,7 @@ def write_scene(scene: Scene, video: Path) -> None:
             yield row / scene.rate, np.asarray(picture)
 
     write_video(video, pictures(), scene.rate)
-    np.savez(video.with_suffix(".npz"), **labels)
+    np.savez(video.with_suffix(".npz"), allow_pickle=False, **labels)
 
 
 class Director:
@@ -190,7 +190,7 @@ class Director:
         return list(cast.values())[:people]
 
     def _pick(self, clips: Sequence[Clip]) -> Clip:
-        return clips[self.rng.integers(len(clips))]
+        return clips[int(self.rng.integers(len(clips)))]
 
     def _usable(self, dataset: Dataset, seconds: float = FEWEST_SECONDS) -> list[Clip]:
         long = [clip for clip in dataset.clips if clip.times[-1] - clip.times[0] >= seconds]

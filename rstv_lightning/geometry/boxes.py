@@ -70,7 +70,7 @@ def outline(points: Float[Tensor, "N J 2"], size: tuple[int, int]) -> Float[Tens
 def outline_fit(
     points: Float[Tensor, "N J 2"], size: tuple[int, int], rectangles: Float[Tensor, "N 4"]
 ) -> Float[Tensor, " N"]:
-    """The intersection over union of each `outline` and its rectangle, or 0 if the smaller is mostly outside the other."""
+    """The intersection over union of each `outline` and its rectangle; 0 if most of the smaller is not shared."""
     corner, extent = outline(points, size).chunk(2, dim=1)
     its_corner, its_extent = rectangles.chunk(2, dim=1)
     shared = ((corner + extent).minimum(its_corner + its_extent) - corner.maximum(its_corner)).clamp_min(0).prod(1)

@@ -70,7 +70,8 @@ class Prediction:
         for name, array in self._columns().items():
             columns[name] = np.full((len(times), *array.shape[1:]), array.dtype != bool and np.nan, array.dtype)
             columns[name][rows] = array
-        return replace(self, **columns | {"time": times})
+        columns["time"] = times
+        return replace(self, **columns)
 
     def save(self, path: str | Path) -> None:
         with written_whole(Path(path)) as partial, partial.open("wb") as file:

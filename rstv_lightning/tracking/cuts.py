@@ -54,4 +54,4 @@ class Cuts:
             self.light = 1.0
         elif abs(np.log(gain)) > NEW_LIGHT:
             self.light *= gain
-        return cut
+        return bool(cut)

@@ -19,7 +19,7 @@ from rstv_lightning.tracking.pursuit import Pursuit, ReadyPursuit
 GUESSED = (0.04, 0.12)  # expected errors in box sides, from which a part begins to count as hidden, and is so
 HIDDEN = 0.05  # what it then still counts for
 OTHER_COLOUR = 0.3  # the distance in RGB at which a joint is as likely hidden as not
-LEARNING = 0.01  # the weight of each frame in the colours that joints are known to have
+LEARNING = 0.005  # the weight of each frame in the colours that joints are known to have
 
 
 class Body(NamedTuple):

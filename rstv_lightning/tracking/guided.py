@@ -25,6 +25,7 @@ from rstv_lightning.tracking.scene import GOOD_FIT, GRACE, Scene
 ALONE = 0.395
 IN_COMPANY = 0.055
 
+ACQUAINTING = 0.5  # of the time for which someone has been seen
 COMPANY = 1.0  # box sides between two people who may disturb each other's shift CNNs
 AGREEMENT = (0.25, 0.5)  # of a box with the small network's, in box sides and the logarithm of size
 CLOSE_AGREEMENT = (0.05, 0.2)  # ... and in company
@@ -72,7 +73,7 @@ class GuidedScene(Scene):
         self.held_at = frame.time if self.trails else self.held_at
         just_lost = not self.trails and frame.time - self.held_at <= GRACE
         alarmed = bool(self.jolted) or (calm and len(self.answers) < len(followed)) or just_lost
-        if not alarmed and frame.time - self.checked_at < (ALONE if calm else IN_COMPANY):
+        if not alarmed and frame.time - self.checked_at < (self._calm_interval() if calm else IN_COMPANY):
             return self.pass_over(frame, trusted=calm)
         self.checked_at = frame.time
         guidance = {trail: self._guidance(trail, frame) for trail in self.trails}
@@ -85,6 +86,11 @@ class GuidedScene(Scene):
         """Whether everyone is known, has the shift CNNs' box, and is well apart."""
         known = all(trail.person and trail.person.established for trail in self.trails)
         return bool(self.trails) and known and not any(map(self._has_company, self.trails)) and not self._lacks_box()
+
+    def _calm_interval(self) -> float:
+        """It is shorter at first, while their looks are being learned."""
+        known = (trail.person.known for trail in self.trails if trail.person)
+        return min(ALONE, *(ACQUAINTING * one.seen_for for one in known if one))
 
     def _lacks_box(self) -> bool:
         return self.astray_at >= self.checked_at or any(trail not in self.own for trail in self.trails)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations
+from itertools import chain, combinations
 
 import torch
 from jaxtyping import Float
@@ -88,10 +88,12 @@ class Scene:
     def look(self, frame: Frame, followed: Mapping[Trail, Detections]) -> None:
         """`followed` is the tracker's answer for each trail."""
         self.start = min(self.start, frame.time)
-        self.time = frame.time
+        lapse, self.time = frame.time - self.time, frame.time
         paused = self.pauses.before(frame.time)
         cut = self.cuts.is_cut(frame) and not any(self._goes_on(t, frame, found) for t, found in followed.items())
-        if cut:
+        if paused and lapse > COASTING:
+            self.roster.after_cut(lapse - COASTING)
+        elif cut:
             self.roster.after_cut()
         if alarmed := cut or paused:
             self.lookout.start_afresh()
@@ -102,15 +104,11 @@ class Scene:
         self._merge_duplicates()
         for person in self.roster.missing(self.trails):
             self._look_for(person, frame)
-        claims = [self._claim(trail, frame) for trail in self.trails]
-        identified = False
-        for fresh in self._search(frame, alarmed):
-            claims += [self._claim(trail, frame) for trail in fresh]
+        claims: dict[Trail, Claim] = {}
+        for _ in self._search(frame, alarmed):
+            claims |= {trail: self._claim(trail, frame) for trail in self.trails if trail not in claims}
             self.roster.identify(self.trails, frame.time)
-            identified = True
-        if not identified:
-            self.roster.identify(self.trails, frame.time)
-        self.ledger.add(frame, claims, paused)
+        self.ledger.add(frame, list(claims.values()), paused)
         missing = self.roster.missing(self.trails)
         self.last_frames |= {person: frame for person in self.asked if person not in missing}
         self._end_needless_trails(frame.time)
@@ -128,7 +126,8 @@ class Scene:
     def _goes_on(self, trail: Trail, frame: Frame, found: Detections) -> bool:
         """Whether a body is as it was, so that what changed the picture was no cut."""
         body = self.eyes.body(frame, found, self.cuts.light)
-        return bool(body and body.seen.has_pose_of(trail.latest) and not is_sudden(trail.latest, body.seen))
+        known = trail.person and trail.person.known
+        return bool(body and known and body.seen.has_pose_of(trail.latest) and known.appearance.odds(body.seen) > 0)
 
     def _move(self, trail: Trail, frame: Frame, found: Detections) -> bool:
         """Whether someone has been lost, or a doubt has arisen that it is on the same body."""
@@ -206,7 +205,7 @@ class Scene:
             self._begin(frame, body)
 
     def _in_the_open(self, box: Box) -> Box:
-        """A box that would only find whoever stands in front is moved to one side of them, and next time to the other."""
+        """A box that would only find whoever stands in front is moved to each side of them in turn."""
         u, v, side = box
         for trail in self.trails:
             across, down, own_side = trail.latest.box
@@ -235,19 +234,25 @@ class Scene:
                         best, best_fit = one, fit
         return best if best_fit > 0 else None
 
-    def _search(self, frame: Frame, alarmed: bool) -> Iterator[list[Trail]]:
-        """The new trails from each round of a search, if one is due."""
-        if not (search := self.lookout.due(self.detector, frame, self.trails, alarmed)):
-            return
+    def _search(self, frame: Frame, alarmed: bool) -> Iterator[None]:
+        """Begin trails for those whom a search finds, if one is due. It yields after each round, and at least once."""
+        search = self.lookout.due(self.detector, frame, self.trails, alarmed)
         before = len(self.trails)
-        for found in self.detector(self.eyes.tracker, frame, search):
-            bodies = self.eyes.bodies(frame, found, self.cuts.light)
-            yield list(filter(None, [self._begin(frame, body) for body in bodies]))
-            self.most_at_once = max(self.most_at_once, sum(trail.latest.is_clear for trail in self.trails))
+        rounds = iter(self.detector(self.eyes.tracker, frame, search) if search else ())
+        for found in chain([next(rounds, None)], rounds):
+            for body in self.eyes.bodies(frame, found, self.cuts.light) if found else ():
+                self._begin(frame, body)
+            self.most_at_once = max(self.most_at_once, self._count_of_people())
+            yield
             if not self.others and self._holds_all_asked():
                 break
-        if search.urgent:
+        if search and search.urgent:
             self.lookout.schedule.note(frame, found=len(self.trails) > before)
+
+    def _count_of_people(self) -> int:
+        """Bodies that touch may be parts of one."""
+        clear = [trail.latest for trail in self.trails if trail.latest.is_clear]
+        return sum(not any(map(seen.touches, clear[:row])) for row, seen in enumerate(clear))
 
     def _holds_all_asked(self) -> bool:
         return set(self.asked) <= {trail.person for trail in self.trails}

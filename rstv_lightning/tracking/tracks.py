@@ -18,7 +18,7 @@ SceneMaker = Callable[[int, Sequence[Person], float], Scene]  # from a video, wh
 
 
 class Tracks:
-    """Follows the `people` who are asked for, each in their own video or in a shared one, and so many `others` in each."""
+    """Follows the `people` who are asked for, in one video or several, and so many `others` in each."""
 
     def __init__(self, tracker: Follower, scene: SceneMaker, people: Sequence[Person], others: float = 0) -> None:
         self.tracker = tracker

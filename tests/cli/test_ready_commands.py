@@ -2,6 +2,7 @@ import shutil
 
 import numpy as np
 import pytest
+from crowds import RATE, crossing
 from support import STORED, edit, encode, figures, rstv
 
 from rstv_lightning import PoseEstimator
@@ -44,7 +45,7 @@ def test_a_models_folder_named_ready_is_still_that_model(tmp_path):
         (["predict", "runs/10-30-00.123", CLIP], "neither a video nor a model"),
         (["predict", STORED / "run", CLIP], "neither a video nor a model"),
         (["predict", "ready-fast", CLIP, "--start", "5"], "its last is at 0.98 s"),
-        (["train", "init=ready"], "cannot be fine-tuned"),
+        (["predict", "ready-fast", CLIP, "--people", "100"], "the limit of 64"),
         (["evaluate", "model=ready"], "add data=synthetic"),
     ],
 )
@@ -72,3 +73,24 @@ def test_evaluate_scores_the_shared_joints_under_other_spellings(folder, tmp_pat
     rstv("evaluate", "model=ready-fast", *data, "motion=labels", f"hydra.run.dir={tmp_path}/labels")
     assert "skull" not in figures(tmp_path / "labels")["per_joint"]
     assert figures(tmp_path / "labels")["per_joint"]["LKnee"] == pytest.approx(other["per_joint"]["LKnee"], rel=0.5)
+
+
+def test_everyone_gets_files_of_their_own_and_one_overlay(tmp_path):
+    encode(tmp_path / "two [1].mp4", crossing("red", "green", frames=40)[0], rate=RATE)
+    words = ["predict", "ready-fast", "two [1].mp4"]
+    unchosen = rstv(*words, "--format", "npz", cwd=tmp_path).stdout
+    assert "2 people were seen" in unchosen
+    assert "--box" in unchosen
+    assert "--people all" in unchosen
+
+    words += ["--people", "3", "--format", "npz,csv,trc,bvh,mp4", "--out", "all"]
+    assert "only 2 of the 3 people were found" in rstv(*words, cwd=tmp_path).stdout
+    own = {f"two [1].person-{number}.{kind}" for number in (1, 2) for kind in ("npz", "csv", "trc", "bvh")}
+    assert {path.name for path in (tmp_path / "all").iterdir() if ".frames-" not in path.name} == own | {"two [1].mp4"}
+    second = np.load(tmp_path / "all/two [1].person-2.npz")
+    assert (second["person"], second["joints"].shape) == (2, (40, 28, 3))
+    side_view = next(read_frames(tmp_path / "all/two [1].mp4")).image[40:, 600:].max(-1) > 150
+    assert np.diff(np.flatnonzero(side_view.any(0))).max() > 30  # two skeletons, well apart
+
+    (tmp_path / "all/two [1].mp4").unlink()
+    assert ".person-" in rstv(*words, cwd=tmp_path, fails=True).stderr

@@ -72,7 +72,7 @@ def _counterparts(skeleton: Skeleton) -> list[int]:
 
 
 class ConfirmedDetector:
-    """The people whom the ready detector finds. Failing that, those of a scan by `own` whom the small network accepts."""
+    """The people whom the ready detector finds. Failing that, the small network looks where a scan by `own` points."""
 
     interval = PeopleDetector.interval
     watch_interval = PeopleDetector.watch_interval

@@ -1,5 +1,7 @@
 """Telling people apart by the colours of the parts of their bodies that show."""
 
+import math
+
 import numpy as np
 from jaxtyping import Float
 
@@ -14,6 +16,7 @@ UNFAMILIAR = 0.045  # ... and for the views of them that are yet to come
 STEEPNESS = 60.0  # log odds for each unit of difference
 ODDS = (-10.0, 5.0)  # the least and greatest: anyone may be dressed alike
 ENOUGH_SHOWN = 0.6  # the `sureness` below which colours count for less
+FAMILIAR = 0.6  # seconds of learning, after which most of those views have come
 VIEWS = 24  # that are remembered
 FIRST_VIEWS = 4  # ... of which these are for good
 VIEW_INTERVAL = 0.15  # seconds
@@ -59,10 +62,10 @@ class Appearance:
 
     def learn(self, seen: Sighting) -> None:
         difference = self.difference(seen)
-        if seen.time - self.learned_at < VIEW_INTERVAL and difference < EVEN:
+        if seen.time - self.learned_at < VIEW_INTERVAL and difference < EVEN / 2:
             return
+        self.unfamiliar *= math.exp(-min(seen.time - self.learned_at, FAMILIAR) / FAMILIAR)
         self.learned_at = seen.time
-        self.unfamiliar *= 0.75
         self.usual += 0.15 * (min(difference, EVEN) - self.usual)
         if difference > NEW_VIEW or (seen.shown * WELL_SEEN > self.shown.max(0)).any():
             kept = np.arange(len(self.shown)) != (FIRST_VIEWS if len(self.shown) == VIEWS else -1)

@@ -46,7 +46,7 @@ class _Evidence(NamedTuple):
 
 
 class Roster:
-    """`asked` are the people to find. So many `others` get the next numbers as they come, and the rest are bystanders."""
+    """`asked` are the people to find. So many `others` get the next numbers, and the rest are bystanders."""
 
     def __init__(self, video: int, asked: Sequence[Person], others: float) -> None:
         self.video = video
@@ -78,10 +78,11 @@ class Roster:
             trail.doubt(seen.time)
         return trail.person is not person
 
-    def after_cut(self) -> None:
-        for person in self.people:
-            if person.known:
-                person.known.course = None
+    def after_cut(self, lapse: float = 0.0) -> None:
+        """Anyone may now be anywhere. Nobody was absent in the `lapse` of seconds that the video left out."""
+        for known in filter(None, (person.known for person in self.people)):
+            known.course = None
+            known.last = known.last._replace(time=known.last.time + lapse)
 
     def identify(self, trails: Sequence[Trail], time: float) -> None:
         """After every trail has had its look. Those that touch someone else are decided afresh each time."""
@@ -188,7 +189,7 @@ class Roster:
             return _Evidence(appearance + continuity, appearance + UNBROKEN)
         if touching and trail.latest.sureness < WHOLE:  # it may be made of parts of two people
             return _Evidence(appearance + continuity, appearance + min(continuity, 0))
-        at_once = looks[0].time - known.last.time < CONSECUTIVE
+        at_once = trail.former is not person and looks[0].time - known.last.time < CONSECUTIVE
         return _Evidence(appearance + continuity, appearance + min(continuity, AT_ONCE if at_once else CONTINUITY))
 
     def _give_back(self, trail: Trail, person: Person, candidates: list[Person]) -> None:

@@ -112,7 +112,7 @@ def parts_between(skeleton: Skeleton, lines: Sequence[tuple[np.ndarray, np.ndarr
 
 
 def parts_along_bones(skeleton: Skeleton) -> Parts:
-    """The middle of each bone and of its mirror image. Joints lie on edges, where a small error gives the background."""
+    """The middle of each bone and of its mirror image. Joints lie on edges, too near the background."""
     joints = np.eye(len(skeleton.names))
     bones = [(joints[parent], joints[child]) for parent, child in skeleton.bones if child <= skeleton.opposite[child]]
     return parts_between(skeleton, [(0.85 * start + 0.15 * end, 0.15 * start + 0.85 * end) for start, end in bones])
