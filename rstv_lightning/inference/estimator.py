@@ -220,7 +220,7 @@ class PoseEstimator(PoseModel):
             return Tracks(tracker, partial(Scene, eyes, finder), people, others)
         if isinstance(finder, Scan):
             finder = ConfirmedDetector(confirmation, tracker)
-        return Tracks(tracker, partial(GuidedScene, eyes, confirmation, finder), people, others)
+        return Tracks(tracker, partial(GuidedScene, eyes, confirmation, finder, workers), people, others)
 
     def pipeline(self, workers: Workers = IN_THIS_THREAD, live: bool = False) -> PoseSource:
         if live:

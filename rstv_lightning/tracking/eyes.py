@@ -19,12 +19,19 @@ from rstv_lightning.tracking.pursuit import Pursuit, ReadyPursuit
 GUESSED = (0.04, 0.12)  # expected errors in box sides, from which a part begins to count as hidden, and is so
 HIDDEN = 0.05  # what it then still counts for
 OTHER_COLOUR = 0.3  # the distance in RGB at which a joint is as likely hidden as not
-LEARNING = 0.005  # the weight of each frame in the colours that joints are known to have
+CHECK_INTERVAL = 0.4  # seconds between checks of that
+LEARNING = 0.2  # the weight of each check in the colours that joints are known to have
 
 
 class Body(NamedTuple):
     seen: Sighting
     found: Detections  # of one row
+
+
+class _Check(NamedTuple):
+    time: float
+    colours: Float[np.ndarray, "J 3"]  # that the joints are known to have
+    visibility: list[float]
 
 
 class Eyes:
@@ -36,7 +43,7 @@ class Eyes:
     def __init__(self, tracker: Follower, parts: Parts) -> None:
         self.tracker = tracker
         self.parts = parts
-        self.joint_colours: WeakKeyDictionary[Trail, Float[np.ndarray, "J 3"]] = WeakKeyDictionary()
+        self.checks: WeakKeyDictionary[Trail, _Check] = WeakKeyDictionary()
 
     def body(self, frame: Frame, found: Detections, light: float) -> Body | None:
         """For one row, unless nobody is in it. `light` is that of `Cuts`."""
@@ -59,13 +66,19 @@ class Eyes:
         return filter(None, (self.body(frame, row, light) for row in found.rows()))
 
     def observation(self, trail: Trail, frame: Frame) -> Observation:
-        """Of nobody in particular. A joint that no longer has its colour is hidden, or misplaced."""
-        view, points, _ = self.tracker.joints(trail.found)
-        colours = pixels_at(trail.found.patches.numpy()[0], view, points) / 255
-        known = self.joint_colours.get(trail, colours)
-        self.joint_colours[trail] = known + LEARNING * (colours - known)
-        visibility = 1 / (1 + (np.square(known - colours).sum(-1) / OTHER_COLOUR**2) ** 2)
-        return Observation(0, 0, frame, trail.pursuit.box, visibility=visibility.tolist())
+        """Of nobody in particular."""
+        check = self.checks.get(trail)
+        if check is None or frame.time - check.time >= CHECK_INTERVAL or trail.pursuit.jolts.just_now:
+            check = self.checks[trail] = self._checked(trail.found, frame.time, check)
+        return Observation(0, 0, frame, trail.pursuit.box, visibility=check.visibility)
+
+    def _checked(self, found: Detections, time: float, last: _Check | None) -> _Check:
+        """A joint that no longer has its colour is hidden, or misplaced."""
+        view, points, _ = self.tracker.joints(found)
+        colours = pixels_at(found.patches.numpy()[0], view, points) / 255
+        known = last.colours if last else colours
+        visibility = 1 / (1 + (np.linalg.norm(known - colours, axis=-1) / OTHER_COLOUR) ** 4)
+        return _Check(time, known + LEARNING * (colours - known), visibility.tolist())
 
 
 class ReadyEyes(Eyes):

@@ -6,12 +6,14 @@ network finds people and tells who is who, and the shift CNNs centre each in eve
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import torch
 
 from rstv_lightning.geometry.boxes import Box, outline
 from rstv_lightning.io.frames import Frame
 from rstv_lightning.motion.tracker import Detections
+from rstv_lightning.runtime.parallel import IN_THIS_THREAD, Workers
 from rstv_lightning.tracking.eyes import Eyes, ReadyEyes
 from rstv_lightning.tracking.finding.confirmation import NOBODY, Confirmation
 from rstv_lightning.tracking.finding.detection import Detector, Scan, is_plausible
@@ -39,12 +41,14 @@ class GuidedScene(Scene):
         own_eyes: Eyes,
         confirmation: Confirmation,
         detector: Detector,
+        workers: Workers,
         video: int,
         asked: Sequence[Person],
         others: float,
     ) -> None:
         super().__init__(ReadyEyes(confirmation.poses), detector, video, asked, others)
         self.own_eyes = own_eyes
+        self.workers = workers
         self.confirmation = confirmation
         self.own: dict[Trail, Pursuit] = {}  # the shift CNNs' boxes
         self.answers: Mapping[Trail, Detections] = {}  # ... and where they put them in this frame
@@ -61,7 +65,7 @@ class GuidedScene(Scene):
     def pursuits(self, time: float) -> dict[Trail, Pursuit]:
         if not self.is_guided:
             return super().pursuits(time)
-        self.own = {trail: own for trail, own in self.own.items() if trail in self.trails}
+        self.own = {trail: own for trail, own in self.own.items() if trail in self._wanted()}
         return self.own
 
     def look(self, frame: Frame, followed: Mapping[Trail, Detections]) -> None:
@@ -76,16 +80,21 @@ class GuidedScene(Scene):
         if not alarmed and frame.time - self.checked_at < (self._calm_interval() if calm else IN_COMPANY):
             return self.pass_over(frame, trusted=calm)
         self.checked_at = frame.time
-        guidance = {trail: self._guidance(trail, frame) for trail in self.trails}
+        due = list(super().pursuits(frame.time))
+        workers = self.workers if len(due) > 1 else IN_THIS_THREAD
+        guidance = dict(zip(due, workers.map(partial(self._guidance, frame), due), strict=True))
         unsure = [found for found in guidance.values() if NOBODY < found.presence <= 0]
         if calm and unsure and not alarmed:
             return self.pass_over(frame, trusted=True)
         return super().look(frame, guidance)
 
+    def _wanted(self) -> list[Trail]:
+        return [trail for trail in self.trails if not self._is_bystander(trail)]
+
     def _is_calm(self) -> bool:
         """Whether everyone is known, has the shift CNNs' box, and is well apart."""
         known = all(trail.person and trail.person.established for trail in self.trails)
-        return bool(self.trails) and known and not any(map(self._has_company, self.trails)) and not self._lacks_box()
+        return bool(self.trails) and known and not any(map(self._has_company, self._wanted())) and not self._lacks_box()
 
     def _calm_interval(self) -> float:
         """It is shorter at first, while their looks are being learned."""
@@ -93,13 +102,14 @@ class GuidedScene(Scene):
         return min(ALONE, *(ACQUAINTING * one.seen_for for one in known if one))
 
     def _lacks_box(self) -> bool:
-        return self.astray_at >= self.checked_at or any(trail not in self.own for trail in self.trails)
+        return self.astray_at >= self.checked_at or any(trail not in self.own for trail in self._wanted())
 
     def _has_company(self, trail: Trail) -> bool:
         near = any(trail.latest.distance(other.latest) < COMPANY for other in self.trails if other is not trail)
         return near or self.roster.is_haunted(trail, self.trails)
 
-    def _guidance(self, trail: Trail, frame: Frame) -> Detections:
+    @torch.inference_mode()
+    def _guidance(self, frame: Frame, trail: Trail) -> Detections:
         """The small network's answer. After a while without a look, the shift CNNs know better where to look."""
         expected = trail.pursuit.expected_box(frame.time)
         if frame.time - trail.latest.time > 2 * IN_COMPANY and trail in self.own:
@@ -128,6 +138,8 @@ class GuidedScene(Scene):
     def _observation(self, trail: Trail, frame: Frame) -> Observation:
         if not self.is_guided:
             return super()._observation(trail, frame)
+        if self._is_bystander(trail):
+            return Observation(0, 0, frame, None)
         if self.visibility.get(trail, (None,))[0] != trail.latest.time:
             self.visibility = {other: self.visibility[other] for other in self.trails if other in self.visibility}
             self.visibility[trail] = trail.latest.time, self.confirmation.visibility(trail.found)

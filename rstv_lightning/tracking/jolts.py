@@ -9,8 +9,8 @@ from torch import Tensor
 SAMPLES = 24  # across a patch
 BODY = np.s_[4:20, 9:15]  # those that are mostly the person's
 # For the change of the samples, and for that of the body's mix of colours, which movement hardly affects:
-JOLT = (2.0, 2.3)  # times the greatest recent change
-NOISE = (2.0, 2.0)  # of 255
+JOLT = np.array([2.0, 2.3])  # times the greatest recent change
+NOISE = 2.0  # of 255
 SETTLING = 0.3  # seconds in which a change is mostly forgotten
 
 _OPPONENT = np.array([[0.33, 1, 0], [0.33, -1, 0.7], [0.33, 0, -0.7]], np.float32)
@@ -18,8 +18,9 @@ _OPPONENT = np.array([[0.33, 1, 0], [0.33, -1, 0.7], [0.33, 0, -0.7]], np.float3
 
 class Jolts:
     def __init__(self) -> None:
-        self.last: tuple[Float[np.ndarray, "..."], ...] = ()
-        self.lately: list[float] = []
+        self.last: tuple[np.ndarray, np.ndarray] | None = None
+        self.lately: Float[np.ndarray, "2"] | None = None
+        self.just_now = False
         self.time = 0.0
 
     def is_jolt(self, patch: UInt8[Tensor, "S S 3"], time: float) -> bool:
@@ -27,16 +28,12 @@ class Jolts:
         places = np.arange(SAMPLES) * len(patch) // SAMPLES
         samples = patch.numpy().take(places, 0).take(places, 1).astype(np.float32)
         mix = np.sort((samples[BODY] @ _OPPONENT).reshape(2, -1, 3), axis=1)  # of its upper and lower half
-        changes = [
-            float(np.abs(now - then).sum()) / now.size for now, then in zip((samples, mix), self.last, strict=False)
-        ]
-        lately = self.lately or changes
-        jolt = any(
-            change > times * usual + noise
-            for change, usual, times, noise in zip(changes, lately, JOLT, NOISE, strict=False)
-        )
-        kept = math.exp((self.time - time) / SETTLING) if self.lately else 1
-        self.lately = [max(change, kept * usual) for change, usual in zip(changes, lately, strict=True)]
-        self.last = samples, mix
-        self.time = time
-        return jolt
+        last, self.last = self.last, (samples, mix)
+        elapsed, self.time = time - self.time, time
+        if last is None:
+            return False
+        changes = np.array([np.abs(now - then).sum() / now.size for now, then in zip(self.last, last, strict=True)])
+        lately = changes if self.lately is None else self.lately
+        self.lately = np.maximum(changes, math.exp(-elapsed / SETTLING) * lately)
+        self.just_now = bool((changes > JOLT * lately + NOISE).any())
+        return self.just_now

@@ -20,7 +20,7 @@ from rstv_lightning.tracking.finding.lookout import BYSTANDERS, Lookout
 from rstv_lightning.tracking.identity.appearance import is_sudden
 from rstv_lightning.tracking.identity.ledger import Claim, Ledger
 from rstv_lightning.tracking.identity.person import Person
-from rstv_lightning.tracking.identity.roster import HIDING, Roster
+from rstv_lightning.tracking.identity.roster import Roster
 from rstv_lightning.tracking.identity.trail import Trail
 from rstv_lightning.tracking.observation import Observation
 from rstv_lightning.tracking.pursuit import Pursuit
@@ -69,13 +69,15 @@ class Scene:
         return {trail: trail.pursuit for trail in due}
 
     def is_idle(self, trail: Trail) -> bool:
-        """Whether it is a bystander's who is well clear of everyone, and needs only a look now and then."""
-        if self.others or trail.person is None or trail.person in self.asked or trail.pursuit.velocity == (0, 0):
+        """Whether it is a bystander's who is well clear of those asked for, and needs only a look now and then."""
+        if not self._is_bystander(trail) or trail.pursuit.velocity == (0, 0):
             return False
         seen = trail.latest
-        lasts = (person.known.last for person in self.roster.people if person.known and person is not trail.person)
-        rivals = (last for last in lasts if seen.time - last.time < HIDING and seen.box[2] > IDLE_SIZE * last.box[2])
-        return all(last.distance(seen) > IDLE_DISTANCE for last in rivals)
+        lasts = (person.known.last for person in self.asked if person.known)
+        return all(last.distance(seen) > IDLE_DISTANCE or seen.box[2] < IDLE_SIZE * last.box[2] for last in lasts)
+
+    def _is_bystander(self, trail: Trail) -> bool:
+        return not self.others and trail.person is not None and trail.person not in self.asked
 
     def pass_over(self, frame: Frame, trusted: bool = False) -> None:
         """Nothing asks who is in this frame. Unless it is `trusted`, it waits for the next look to bear it out."""

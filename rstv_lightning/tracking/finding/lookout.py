@@ -27,7 +27,7 @@ class Lookout:
         self.schedule = SearchSchedule()  # for those who are asked for
         self.watched_at = -math.inf
         self.counted_at = -math.inf
-        self.watched: tuple[Cells, list[Sighting]] | None = None  # that picture, and those who were asked for in it
+        self.watched: tuple[Cells, list[Sighting]] | None = None  # that picture, and those who were followed in it
         self.things: list[Sighting] = []
 
     def is_near(self, seen: Sighting) -> bool:
@@ -60,7 +60,9 @@ class Lookout:
         if census:
             self.counted_at = frame.time
         if self.everyone:
-            return Search(passed_over, most, thorough=census)
+            changed = self._has_changed(frame, [trail.latest for trail in trails])
+            worthwhile = changed or census or alarmed or self._someone_hides(trails, frame)
+            return Search(passed_over, most, thorough=census) if worthwhile else None
         asked = [trail.latest for trail in trails if (trail.person or trail.former) in self.roster.asked]
         if missing or not asked or not (self._has_changed(frame, asked) or alarmed):
             return None
@@ -74,13 +76,13 @@ class Lookout:
         lost = (person.known.last for person in self.roster.missing(trails) if person.known and person.established)
         return any(frame.time - last.time < HIDING and (self.everyone or self.is_near(last)) for last in lost)
 
-    def _has_changed(self, frame: Frame, asked: list[Sighting]) -> bool:
-        """Whether a bystander may have come near since the last search, or they near one."""
+    def _has_changed(self, frame: Frame, followed: list[Sighting]) -> bool:
+        """Whether anything but these bodies has moved since the last search, or they have gone some way."""
         cells = brightness(frame)
-        if self.watched and len(self.watched[1]) == len(asked):
+        if self.watched and len(self.watched[1]) == len(followed):
             before, then = self.watched
-            strode = any(old.distance(new) > STRIDE for old, new in zip(then, asked, strict=True))
-            if not strode and not stirs(before, cells, frame.size, [seen.outline for seen in then + asked]):
+            strode = any(old.distance(new) > STRIDE for old, new in zip(then, followed, strict=True))
+            if not strode and not stirs(before, cells, frame.size, [seen.outline for seen in then + followed]):
                 return False
-        self.watched = cells, asked
+        self.watched = cells, followed
         return True
