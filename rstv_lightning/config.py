@@ -24,6 +24,7 @@ from rstv_lightning.spec import (
     FrameRate,
     KDESpec,
     KRRSpec,
+    MappingSpec,
     Positive,
     RegressorSpec,
     Settings,
@@ -112,7 +113,7 @@ class TrackerConfig(TrackerSpec):
 
 
 class NoTracker(Settings):
-    name: Literal["labels"]
+    name: Literal["labels", "ready"]
 
 
 class NetworkFit(Settings):
@@ -151,6 +152,31 @@ def architecture_of(backbone: str) -> str:
         return str(json.loads(read_text(folder / "config.json", "backbone's config"))["architecture"])
     except (json.JSONDecodeError, KeyError, TypeError):
         raise InputError(f"{folder / 'config.json'} names no architecture; use a folder as timm saves it") from None
+
+
+class ReadyConfig(FeaturesSpec):
+    """How often each network looks is that of the model which `init` names."""
+
+    crop_size: Literal[160]
+    deepest: Literal["regression", "heads", "layers"]
+    min_crops: Count
+    crop_rate: Amount
+    max_crops: Count
+    roll: Share
+    recolour: Amount
+    anchor: Amount
+    heads: Schedule
+    layers: Schedule
+
+    def require_fit(self, motion: str | None, window: int) -> None:
+        if motion != "ready" or window != 1:
+            raise ValueError("a ready model tracks and smooths in its own way; leave motion and window out")
+
+
+class MappingConfig(MappingSpec):
+    widths: Candidates
+    ridges: Candidates
+    max_seconds: Positive
 
 
 class TemporalConfig(TemporalSpec):
@@ -235,13 +261,15 @@ class TrainConfig(Protocol):
     leave_out: str | None = None
     baseline_frames: Frames = BASELINE_FRAMES
     cache_dir: Place | None
-    init: Place | None
+    init: ModelPlace | None
     resume: None = Field(None, exclude=True)  # the command line takes it, before there are settings
     published: Any = Field(None, exclude=True)  # an experiment's table, which only its sweep reads
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
         require_fitting_parts(self.motion.name, self.features, self.regressor, self.window)
+        if self.motion.name == "ready" and not (self.init and self.regressor.name == "mapping"):
+            raise ValueError("motion=ready is for init=ready, whose regressor is mapping; leave those out")
         regressor = REGRESSORS[self.regressor.name]
         learns_from_volumes = regressor.takes == "descriptors" and not regressor.closed_form
         if self.volumes.mode != "cached" and (not learns_from_volumes or self.motion.name == "flow"):

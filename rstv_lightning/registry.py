@@ -159,6 +159,7 @@ FEATURES = Registry(
         "ready": FeaturesPart(
             module="rstv_lightning.features.ready:ReadyFeatures",
             spec="rstv_lightning.spec:ReadySpec",
+            config="rstv_lightning.config:ReadyConfig",
             gives="keypoints",
         ),
     },
@@ -194,6 +195,13 @@ REGRESSORS = Registry(
             config="rstv_lightning.config:TemporalConfig",
             fit="rstv_lightning.training.stages.temporal:fit_temporal",
             takes="poses",
+        ),
+        "mapping": RegressorPart(
+            module="rstv_lightning.regressors.joint_map:MappedFilter",
+            spec="rstv_lightning.spec:MappingSpec",
+            config="rstv_lightning.config:MappingConfig",
+            fit="rstv_lightning.training.ready_tuning.fitting:fit_ready",
+            takes="keypoints",
         ),
         "filter": RegressorPart(
             module="rstv_lightning.regressors.filter:PoseFilter",

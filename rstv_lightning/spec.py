@@ -130,6 +130,10 @@ class ReadySpec(FeaturesSpec):
     large_rate: Annotated[Amount, Field(le=MAX_FRAME_RATE)]
 
 
+class MappingSpec(RegressorSpec):
+    centres: Annotated[Count, Field(le=8192)]
+
+
 class TemporalSpec(RegressorSpec):
     hidden: list[Count]
 

@@ -1,8 +1,4 @@
 # @package _global_
-# Our most accurate setting: an encoder pretrained on ImageNet, whose weights are downloaded once.
+# Our most accurate setting. For people, each job takes init=ready in its place, unless the command sets a part.
 defaults:
-  - override /features: cnn
-
-features:
-  backbone: mobilenetv3_large_100.ra_in1k
-  crop_size: 112
+  - encoder

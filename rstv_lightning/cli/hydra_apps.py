@@ -1,12 +1,10 @@
 """`rstv train` and `rstv evaluate`. Hydra composes the settings, and a fresh process does each job."""
 
-import json
 import math
 import sys
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import hydra
 from hydra.core.config_search_path import ConfigSearchPath
@@ -14,14 +12,13 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.core.plugins import Plugins
 from hydra.plugins.search_path_plugin import SearchPathPlugin
 from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
+from omegaconf import DictConfig
 
 from rstv_lightning.cli import sweeps
 from rstv_lightning.cli.launch import REFUSED, outside_ranks, run_job
+from rstv_lightning.cli.route import for_route, resolved
 from rstv_lightning.config import EvaluateConfig, TrainConfig, read_run_config, validate, write_run_config
 from rstv_lightning.errors import InputError, exit_on_sigterm, short_errors
-from rstv_lightning.io.model_folder import names_ready_model, read_spec
 from rstv_lightning.io.run_folder import CHECKPOINTS, METRICS, RUN_CONFIG
 from rstv_lightning.registry import DATASETS, FEATURES, REGRESSORS
 
@@ -113,12 +110,11 @@ def _start(command: str, settings: DictConfig, out: Path, sweep: Path | None) ->
     if (out / METRICS).exists() and not together:  # else the other ranks, which cannot know, would wait
         return 0
     if command == "evaluate":
-        return run_job(command, validate(EvaluateConfig, _resolved(settings)), out)
+        return run_job(command, validate(EvaluateConfig, resolved(settings)), out)
     if (out / RUN_CONFIG).exists():
         return run_job(command, read_run_config(out), out, sweep, number)
-    if settings.init is not None:
-        settings = _shaped_like(Path(str(settings.init)).expanduser())
-    values = _resolved(settings)
+    settings = for_route(settings)
+    values = resolved(settings)
     if values["trim"] == "half_window" and isinstance(values["window"], int):
         values["trim"] = max([values["window"], *sweeps.windows_in(sweep)]) // 2
     if sweep and isinstance(values["validation"], dict) and isinstance(values["window"], int):
@@ -130,28 +126,3 @@ def _start(command: str, settings: DictConfig, out: Path, sweep: Path | None) ->
     if code == REFUSED and rank == 0 and not (out / CHECKPOINTS).exists():
         (out / RUN_CONFIG).unlink()
     return code
-
-
-def _shaped_like(model: Path) -> DictConfig:
-    """The job's settings again, with an earlier model's architecture as the defaults."""
-    spec = None if names_ready_model(model) else read_spec(model)[0]
-    if spec is None or spec.is_ready:
-        raise InputError(f"init: {model} is a ready model, which cannot be fine-tuned; name a run's model/ folder")
-    own = [*HydraConfig.get().overrides.task]
-    parts = {group: part for group in ("motion", "features", "regressor") if (part := getattr(spec, group))}
-    overrides = [f"{group}={part.name}" for group, part in parts.items()]
-    chosen = hydra.compose("config", overrides + own)
-    overrides += [f"window={spec.window}", f"volumes.virtual_camera={spec.virtual_camera}"]
-    for group, part in parts.items():
-        if chosen[group].name == part.name or (group == "motion" and chosen[group].name != "labels"):
-            overrides += [f"{group}.{key}={json.dumps(value)}" for key, value in part.arguments().items()]
-    return hydra.compose("config", overrides + own)
-
-
-def _resolved(settings: DictConfig) -> Any:
-    try:
-        return OmegaConf.to_container(settings, resolve=True, throw_on_missing=True)
-    except MissingMandatoryValue as error:
-        raise InputError(f"{error.full_key} is needed; add {error.full_key}=DIR") from None
-    except OmegaConfBaseException as error:
-        raise InputError(f"{error.full_key}: {str(error).splitlines()[0]}") from None

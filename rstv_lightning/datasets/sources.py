@@ -94,20 +94,21 @@ def read_dataset(
     cache: Cache | None = None,
     ignore: Collection[str] = (),
     settings: Mapping[str, Any] | None = None,
+    quiet: bool = False,
 ) -> Dataset:
     """Every selected clip, or an `InputError` that lists what is wrong."""
     dataset, problems = survey(layout, root, filters or {}, cache, ignore, thorough=False, settings=settings)
     problems.require_none()
-    for warning in problems.warnings[:10] if rank() == 0 else ():
+    for warning in problems.warnings[:10] if rank() == 0 and not quiet else ():
         print(f"warning: {warning}", file=sys.stderr)
     return replace(dataset, warnings=tuple(problems.warnings))
 
 
-def load_dataset(data: Data, cache: Cache) -> Dataset:
+def load_dataset(data: Data, cache: Cache, quiet: bool = False) -> Dataset:
     """With the splits that it lists."""
     root, settings = _place(data, cache)
     ignore = data.ignore if isinstance(data, FolderData) else ()
-    return read_dataset(root, data.by_column(), data.name, cache, ignore, settings)
+    return read_dataset(root, data.by_column(), data.name, cache, ignore, settings, quiet)
 
 
 def list_subjects(data: Data, cache: Cache) -> list[str]:

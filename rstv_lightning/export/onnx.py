@@ -12,10 +12,14 @@ from rstv_lightning.model import PoseModel
 from rstv_lightning.motion.shift_cnn import ShiftEstimate
 from rstv_lightning.nn.graphs import Graph
 from rstv_lightning.ready.networks import PoseEstimate
+from rstv_lightning.regressors.joint_map import READY_JOINTS, MappedFilter
 
 
 def export_onnx(model: PoseModel, folder: Path) -> None:
     graphs = _ready_graphs(model.features) if isinstance(model.features, ReadyFeatures) else _trained_graphs(model)
+    if isinstance(model.regressor, MappedFilter):
+        joint_map = model.regressor.joint_map
+        graphs["joints"] = Graph.of(joint_map, joint_map, {"poses": torch.rand(2, READY_JOINTS, 3)}, ["root", "joints"])
     with written_whole(folder) as partial:
         partial.mkdir()
         for name, graph in graphs.items():

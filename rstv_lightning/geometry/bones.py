@@ -11,7 +11,10 @@ ITERATIONS = 3
 
 
 def with_bone_lengths(
-    joints: Float[Tensor, "N J 3"], lengths: Float[Tensor, " bones"], freedom: Float[Tensor, "N J"], skeleton: Skeleton
+    joints: Float[Tensor, "N J 3"],
+    lengths: Float[Tensor, "*N bones"],
+    freedom: Float[Tensor, "N J"],
+    skeleton: Skeleton,
 ) -> Float[Tensor, "N J 3"]:
     """The nearest poses that have these lengths, from their roots. A joint with more `freedom`, a variance, moves more.
 
@@ -29,5 +32,5 @@ def with_bone_lengths(
         excess = (directions * seen).sum(-1) - lengths
         tension = torch.linalg.solve(coupling * (directions @ directions.mT), excess)
         moved = moved.lerp(joints - freedom[..., None] * (incidence.T @ (tension[..., None] * directions)), 0.6)
-    bones = lengths[:, None] * normalize(incidence @ moved, dim=-1)
+    bones = lengths[..., None] * normalize(incidence @ moved, dim=-1)
     return skeleton.relative(torch.linalg.pinv(incidence) @ bones)

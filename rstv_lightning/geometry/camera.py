@@ -52,6 +52,11 @@ class Camera:
         """World points in the camera's frame, mm."""
         return points.double() @ self.rotation.T + self.translation
 
+    @property
+    def is_placed(self) -> bool:
+        """False for a lens alone, whose world is its own frame."""
+        return bool(self.translation.any()) or not self.rotation.allclose(torch.eye(3).double())
+
     def project(self, points: Float[Tensor, "*N 3"]) -> Float[Tensor, "*N 2"]:
         """Pixels of points in the camera's frame, lens distortion included."""
         plane = (points[..., :2] / points[..., 2:]).double().reshape(-1, 2)

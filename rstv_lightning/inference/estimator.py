@@ -35,15 +35,12 @@ from rstv_lightning.tracking.finding.confirmation import Confirmation, Confirmed
 from rstv_lightning.tracking.finding.detection import AUTO, PEOPLE, SCAN, Detector, PretrainedDetector, Scan
 from rstv_lightning.tracking.guided import GuidedScene
 from rstv_lightning.tracking.identity.person import Person
-from rstv_lightning.tracking.identity.sighting import parts_along_bones
 from rstv_lightning.tracking.scene import Scene
 from rstv_lightning.tracking.tracks import Tracks
 
 
 class PoseEstimator(PoseModel):
     """A whole model. `PoseEstimator.load("ready").predict(video)` is all that most programs need."""
-
-    assembly_class = Assembly
 
     def __init__(self, spec: ModelSpec, features: Extractor | None = None) -> None:
         super().__init__(spec, features)
@@ -179,7 +176,7 @@ class PoseEstimator(PoseModel):
         return self.spec.calibration_units
 
     def default_up(self, camera: Camera, calibrated: bool) -> str | None:
-        return self.spec.up if calibrated else None
+        return (self.spec.up if camera.is_placed else "-y") if calibrated else None
 
     @property
     def can_track(self) -> bool:
@@ -215,7 +212,7 @@ class PoseEstimator(PoseModel):
     ) -> Tracks:
         finder = self.detector(detector)
         tracker = self.predictor().tracker
-        eyes = Eyes(tracker, parts_along_bones(self.skeleton))
+        eyes = Eyes(tracker, self.skeleton)
         if not (confirmation := self._confirmation(detector)):
             return Tracks(tracker, partial(Scene, eyes, finder), people, others)
         if isinstance(finder, Scan):
@@ -231,6 +228,7 @@ class PoseEstimator(PoseModel):
 
     def assembly(self, camera: Camera, up: str | None = None, height: float | None = None) -> Assembly:
         """`up` is None where the camera's place in the world is unknown."""
-        return self.assembly_class(
-            self.spec, camera, axis_vector(up, "up") if up else None, size_for(self.spec, height)
-        )
+        return self._assembly(camera, axis_vector(up, "up") if up else None, size_for(self.spec, height))
+
+    def _assembly(self, camera: Camera, up: Sequence[float] | None, size: float | None) -> Assembly:
+        return Assembly(self.spec, camera, up, size)

@@ -35,7 +35,7 @@ MASS = {"pelvis": 0.2, "spine": 0.15, "neck": 0.15, "head": 0.08} | {
 }
 
 
-class _Body(NamedTuple):
+class Body(NamedTuple):
     """Some frames of a person, in mm at the mean body's size."""
 
     record: Posed
@@ -61,6 +61,14 @@ class ReadyAssembly(Assembly):
 
     @torch.inference_mode()
     def whole(self, records: Iterable[Posed]) -> Prediction:
+        bodies = self.in_own_joints(self.bodies(records))
+        scale = self.scale
+        return Prediction.joined(
+            self.prediction(body.record, scale * body.root, scale * body.joints, body.confidence) for body in bodies
+        )
+
+    def bodies(self, records: Iterable[Posed]) -> list[Body]:
+        """It also measures their size."""
         joined = Posed.joined(records)
         bodies = [self._lifted(joined.at(slice(row, row + PART))) for row in range(0, len(joined.times), PART)]
         for body in bodies:
@@ -68,12 +76,20 @@ class ReadyAssembly(Assembly):
         for body in bodies:
             body.joints[body.tracked] = self._rigid(body)
         self._measure_size(bodies)
-        return Prediction.joined(
-            self.prediction(body.record, self.size * body.root, self.size * body.joints, body.confidence)
-            for body in bodies
-        )
+        return bodies
 
-    def _lifted(self, record: Posed) -> _Body:
+    def in_own_joints(self, bodies: list[Body]) -> list[Body]:
+        return bodies
+
+    @property
+    def floor_size(self) -> float | None:
+        return self.size if self.floor and self.floor.known else None
+
+    @property
+    def scale(self) -> float:
+        return self.size
+
+    def _lifted(self, record: Posed) -> Body:
         tracked = record.boxes[:, 0].isfinite()
         root = torch.full_like(record.boxes, torch.nan)
         joints = torch.full_like(record.poses[..., :3], torch.nan)
@@ -81,9 +97,9 @@ class ReadyAssembly(Assembly):
             root[tracked], joints[tracked] = lifted(record.poses[tracked], record.boxes[tracked], self.camera)
         errors = record.poses[..., 3] * SPAN / record.boxes[:, 2:]
         confidence = confidence_of(errors, SPAN) * visibility(errors / (self.error_share * SPAN))
-        return _Body(record, tracked, root, joints, errors, confidence)
+        return Body(record, tracked, root, joints, errors, confidence)
 
-    def _rigid(self, body: _Body) -> Float[Tensor, "tracked J 3"]:
+    def _rigid(self, body: Body) -> Float[Tensor, "tracked J 3"]:
         joints = body.joints[body.tracked]
         if self.up is not None:
             joints = balanced(joints, body.root[body.tracked], self.up)
@@ -101,7 +117,7 @@ class ReadyAssembly(Assembly):
         opposite = [children.index(SKELETON.opposite[child]) for child in children]
         return (self.length_sums + self.length_sums[opposite]) / (self.evidence + self.evidence[opposite])
 
-    def _measure_size(self, bodies: list[_Body]) -> None:
+    def _measure_size(self, bodies: list[Body]) -> None:
         """From frames that show the feet, spread evenly."""
         if self.floor is None:
             return

@@ -11,6 +11,7 @@ from rstv_lightning.errors import InputError
 from rstv_lightning.features.ready import ReadyFeatures
 from rstv_lightning.geometry.camera import Camera
 from rstv_lightning.inference.estimator import PoseEstimator
+from rstv_lightning.inference.mapped_assembly import MappedAssembly
 from rstv_lightning.inference.ready_assembly import ReadyAssembly
 from rstv_lightning.inference.ready_pipeline import ReadyPipeline
 from rstv_lightning.io.calibration import evident_units, evident_up
@@ -19,6 +20,7 @@ from rstv_lightning.ready.models import ready_spec
 from rstv_lightning.ready.skeleton import MEAN_POSE
 from rstv_lightning.ready.stored import StoredNetwork, shipped
 from rstv_lightning.regressors.filter import PoseFilter
+from rstv_lightning.regressors.joint_map import MappedFilter
 from rstv_lightning.runtime.parallel import IN_THIS_THREAD, Workers
 from rstv_lightning.spec import ModelSpec
 from rstv_lightning.tracking.finding.detection import AUTO, PEOPLE, SCAN, Detector, PretrainedDetector
@@ -36,11 +38,16 @@ class ReadyEstimator(PoseEstimator):
 
     features: ReadyFeatures
     regressor: PoseFilter
-    assembly_class = ReadyAssembly
 
     def __init__(self, spec: ModelSpec, weights: Mapping[str, Tensor] | None = None) -> None:
         super().__init__(spec)
-        self.mean_pose.copy_(torch.tensor(MEAN_POSE))
+        if not isinstance(self.regressor, MappedFilter):
+            self.mean_pose.copy_(torch.tensor(MEAN_POSE))
+        elif weights:
+            try:
+                self.load_state_dict({key: value for key, value in weights.items() if not key.startswith("features.")})
+            except RuntimeError:
+                raise InputError("its weights do not fit the joints that config.json describes") from None
         for name in self.features.network_names:
             prefix = f"features.{name}."
             own = {key.removeprefix(prefix): value for key, value in (weights or {}).items() if key.startswith(prefix)}
@@ -64,13 +71,18 @@ class ReadyEstimator(PoseEstimator):
             for name, network in self.features.networks.items()
             for key, weight in network.weights.items()
         }
-        write_model(Path(folder), self.spec, weights, {})
+        learned = self.state_dict() if isinstance(self.regressor, MappedFilter) else {}
+        write_model(Path(folder), self.spec, weights | learned, {})
+
+    def detector(self, name: str) -> Detector:
+        """The ready one costs nothing to make, and must have the networks as they are now."""
+        if name in (AUTO, PEOPLE):
+            return PeopleDetector(self.features.networks["detector"], self._poses("small"))
+        return super().detector(name)
 
     def _make_detector(self, name: str) -> Detector:
         if name == SCAN:
             raise InputError("a ready model has no shift CNNs to scan with; leave the detector out")
-        if name in (AUTO, PEOPLE):
-            return PeopleDetector(self.features.networks["detector"], self._poses("small"))
         return PretrainedDetector(name, self.device)
 
     def tracks(
@@ -85,6 +97,11 @@ class ReadyEstimator(PoseEstimator):
         rate = self.features.large_rate
         large = self._poses("large") if rate else None
         return ReadyPipeline(self._poses("small"), large, rate, self.regressor, LIVE_CHUNK if live else CHUNK, workers)
+
+    def _assembly(self, camera: Camera, up: Sequence[float] | None, size: float | None) -> ReadyAssembly:
+        if isinstance(self.regressor, MappedFilter):
+            return MappedAssembly(self.regressor.joint_map, self.spec, camera, up, size)
+        return ReadyAssembly(self.spec, camera, up, size)
 
     def default_units(self, calibration: Path, name: str | None) -> str:
         return evident_units(calibration, name)

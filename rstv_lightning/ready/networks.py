@@ -71,7 +71,9 @@ class SmallNetwork(nn.Module):
         self.whole = nn.Linear(192, OUTPUTS + 1)
 
     def forward(self, crops: Float[Tensor, "B 3 160 160"]) -> PoseEstimate:
-        fine, middle, coarse = self.backbone(crops)
+        return self.heads(*self.backbone(crops))
+
+    def heads(self, fine: Tensor, middle: Tensor, coarse: Tensor) -> PoseEstimate:
         tokens = self.body(self.tokens(coarse.flatten(2).mT) + self.places)
         merged = tokens.mT.unflatten(2, coarse.shape[2:])
         for grid, inlet, narrow, refine in zip((middle, fine), self.inlets, self.narrow, self.refine, strict=True):
@@ -94,7 +96,17 @@ class LargeNetwork(nn.Module):
         self.whole = nn.Linear(384, OUTPUTS + 1)
 
     def forward(self, crops: Float[Tensor, "B 3 196 196"]) -> PoseEstimate:
-        tokens = self.backbone.forward_features(standardised(crops))
+        return self.heads(self.backbone.blocks(self.embedded(crops)))
+
+    def embedded(self, crops: Float[Tensor, "B 3 196 196"]) -> Float[Tensor, "B 197 384"]:
+        """A token for the whole crop, and one for each patch."""
+        patches = self.backbone.patch_embed(standardised(crops))
+        return (
+            torch.cat([self.backbone.cls_token.expand(patches.shape[0], -1, -1), patches], 1) + self.backbone.pos_embed
+        )
+
+    def heads(self, tokens: Float[Tensor, "B 197 384"]) -> PoseEstimate:
+        tokens = self.backbone.norm(tokens)
         cells = self.crop_size // 14
         return _estimate(self.votes(tokens[:, 1:]).mT.unflatten(2, (cells, cells)), self.whole(tokens[:, 0]))
 

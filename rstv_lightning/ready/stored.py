@@ -48,6 +48,13 @@ class StoredNetwork:
         network.load_state_dict(self.weights)
         return network.eval()
 
+    def changed_to(self, weights: Mapping[str, Tensor]) -> "StoredNetwork":
+        """Those that are the same stay as compact as they were."""
+        pairs = {name: (old, weights[name].cpu()) for name, old in self.weights.items()}
+        return StoredNetwork(
+            self.name, {name: old if new.equal(old.to(new)) else new for name, (old, new) in pairs.items()}
+        )
+
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy shares nothing that was prepared."""
         return StoredNetwork, (self.name, self.weights)

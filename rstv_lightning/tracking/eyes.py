@@ -7,10 +7,12 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from jaxtyping import Float
 
+from rstv_lightning.geometry.skeleton import Skeleton
 from rstv_lightning.io.frames import Frame
 from rstv_lightning.motion.tracker import Detections
+from rstv_lightning.ready.skeleton import SKELETON
 from rstv_lightning.tracking.finding.detection import Follower, is_plausible
-from rstv_lightning.tracking.identity.sighting import Parts, Sighting, outline_of, part_colours, pixels_at
+from rstv_lightning.tracking.identity.sighting import Sighting, outline_of, part_colours, parts_along_bones, pixels_at
 from rstv_lightning.tracking.identity.trail import Trail
 from rstv_lightning.tracking.observation import Observation
 from rstv_lightning.tracking.pose_tracker import PARTS, PoseTracker
@@ -40,9 +42,10 @@ class Eyes:
     pursuit_class = Pursuit
     flesh = 0.2  # box sides around the joints, within which someone else disturbs them
 
-    def __init__(self, tracker: Follower, parts: Parts) -> None:
+    def __init__(self, tracker: Follower, skeleton: Skeleton) -> None:
         self.tracker = tracker
-        self.parts = parts
+        self.parts = parts_along_bones(skeleton)
+        self.root = skeleton.root
         self.checks: WeakKeyDictionary[Trail, _Check] = WeakKeyDictionary()
 
     def body(self, frame: Frame, found: Detections, light: float) -> Body | None:
@@ -78,6 +81,7 @@ class Eyes:
         colours = pixels_at(found.patches.numpy()[0], view, points) / 255
         known = last.colours if last else colours
         visibility = 1 / (1 + (np.linalg.norm(known - colours, axis=-1) / OTHER_COLOUR) ** 4)
+        visibility[self.root] = visibility.max()  # all joints place it, and it often lies between two garments
         return _Check(time, known + LEARNING * (colours - known), visibility.tolist())
 
 
@@ -89,7 +93,8 @@ class ReadyEyes(Eyes):
     flesh = 0.04
 
     def __init__(self, tracker: PoseTracker) -> None:
-        super().__init__(tracker, PARTS)
+        super().__init__(tracker, SKELETON)
+        self.parts = PARTS
 
     def observation(self, trail: Trail, frame: Frame) -> Observation:
         looked = trail.latest.time == frame.time

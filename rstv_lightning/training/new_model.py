@@ -1,9 +1,7 @@
 """A model before training: its starting weights, and all that it needs to know of the training data."""
 
-import math
 from collections import Counter
-from itertools import islice
-from statistics import mean, median
+from statistics import median
 
 import torch
 
@@ -11,27 +9,27 @@ from rstv_lightning.config import TrackerConfig, TrainConfig
 from rstv_lightning.datasets.clip import Clip, Dataset
 from rstv_lightning.datasets.label_boxes import LabelBoxes
 from rstv_lightning.errors import InputError
+from rstv_lightning.evaluation.subjects import mean_pose, share_of_people
 from rstv_lightning.geometry.body_size import levels, measure_stance
 from rstv_lightning.inference.estimator import PoseEstimator
+from rstv_lightning.inference.ready_estimator import ReadyEstimator
 from rstv_lightning.io.units import axis_vector
 from rstv_lightning.io.video import frame_rate
 from rstv_lightning.registry import FEATURES, REGRESSORS, resolve
 from rstv_lightning.runtime.ranks import on_first_rank
 from rstv_lightning.runtime.seeds import derive_seed
-from rstv_lightning.spec import ModelSpec, TrackerSpec
-from rstv_lightning.tracking.finding.confirmation import Confirmation
+from rstv_lightning.spec import MappingSpec, ModelSpec, TrackerSpec
 from rstv_lightning.training.fine_tuning import start_from
 
 STANCE_FRAMES = 100000
-SAMPLED_CLIPS = 16
-SAMPLED_FRAMES = 100  # from the start of each
-SAMPLING_STRIDE = 20
 CONFIRMED = 0.95  # with a smaller share, confirming its boxes would cost a model too many frames
 
 
 def new_model(
     config: TrainConfig, dataset: Dataset, boxes: LabelBoxes, earlier: PoseEstimator | None = None
 ) -> PoseEstimator:
+    if config.features.name == "ready" or (earlier and earlier.spec.is_ready):
+        return _from_ready(config, dataset, boxes, earlier)
     spec = _spec(config, dataset, boxes)
     torch.manual_seed(derive_seed(config.seed, "weights"))
     model = PoseEstimator(spec)
@@ -39,26 +37,33 @@ def new_model(
         start_from(earlier, model)
     else:
         model.features.initialise(config.features)
-    poses = (model.skeleton.relative(clip.joints) for clip in dataset.split("train"))
-    total, count = torch.stack([torch.stack([own.nansum(0), own.isfinite().sum(0)]) for own in poses]).double().sum(0)
-    model.mean_pose.copy_(total / count)
+    model.mean_pose.copy_(mean_pose(dataset))
     if model.tracker:
-        model.spec = spec.model_copy(update={"of_people": on_first_rank(lambda: _are_people(model, dataset, boxes))})
+        of_people = on_first_rank(lambda: share_of_people(dataset, boxes) >= CONFIRMED)
+        model.spec = spec.model_copy(update={"of_people": of_people})
     return model
 
 
-@torch.inference_mode()
-def _are_people(model: PoseEstimator, dataset: Dataset, boxes: LabelBoxes) -> bool:
-    """Whether the ready network takes nearly all of a sample of the training subjects for people."""
-    confirmation = Confirmation(model.skeleton, model.mean_pose, model.spec.span, torch.device("cpu"))
-    clips = dataset.split("train")
-    verdicts = []
-    for clip in clips[:: math.ceil(len(clips) / SAMPLED_CLIPS)]:
-        rows = clip.in_view(model.skeleton.root).nonzero()[:SAMPLED_FRAMES, 0][::SAMPLING_STRIDE].tolist()
-        true = boxes.of(clip).tolist()
-        frames = enumerate(islice(clip.frames(), rows[-1] + 1))
-        verdicts += [confirmation.is_person(frame, true[row]) for row, frame in frames if row in rows]
-    return mean(verdicts) >= CONFIRMED
+def _from_ready(
+    config: TrainConfig, dataset: Dataset, boxes: LabelBoxes, earlier: PoseEstimator | None
+) -> ReadyEstimator:
+    """The earlier model's networks and sizes, with the data's skeleton."""
+    if not isinstance(earlier, ReadyEstimator) or config.features.name != "ready":
+        raise InputError("init and features must both be of a ready model, or neither; leave features out")
+    if not dataset.metric:
+        raise InputError("a ready model needs labels in a known unit, and a camera with a lens; leave init out")
+    own = {
+        "joints": list(dataset.skeleton.joints.items()),
+        "mirror": dataset.skeleton.mirror,
+        "bone_lengths": boxes.bone_lengths.tolist(),
+        "calibration_units": dataset.calibration_units,
+        "up": dataset.up,
+        "regressor": MappingSpec.taken_from(config.regressor).model_dump(),
+    }
+    model = ReadyEstimator(ModelSpec.model_validate(earlier.spec.model_dump() | own))
+    model.features.networks = dict(earlier.features.networks)
+    model.mean_pose.copy_(mean_pose(dataset))
+    return model
 
 
 def _spec(config: TrainConfig, dataset: Dataset, boxes: LabelBoxes) -> ModelSpec:

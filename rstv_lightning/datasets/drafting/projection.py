@@ -12,7 +12,6 @@ from jaxtyping import Float
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from rstv_lightning.datasets.folder.reader import is_placed
 from rstv_lightning.errors import InputError
 from rstv_lightning.geometry.camera import Camera
 from rstv_lightning.io.units import MILLIMETRES, axis_vector
@@ -71,7 +70,7 @@ def settle(
     cameras = [sighting.camera for sighting in sightings]
     moved = any(camera.translation.any() for camera in cameras)
     scales: list[str | None] = [units] if units else [*MILLIMETRES] if moved else [None]
-    ways = [(scale, "world") for scale in scales] + [(units, "camera")] * any(map(is_placed, cameras))
+    ways = [(scale, "world") for scale in scales] + [(units, "camera")] * any(camera.is_placed for camera in cameras)
     readings = [Reading(own, *way) for own in ([axes] if axes else _ALL_AXES) for way in ways]
     errors = {reading: [_error(sighting, reading) for sighting in sightings] for reading in readings}
     # The median, since a bystander may have been followed in some.

@@ -47,7 +47,7 @@ def list_folder(root: Path, filters: Filters, problems: Problems) -> Listing:
             known = labels(row.poses)
         with problems.noted():
             lens = camera(row.calibration, row.camera) if row.calibration else row.focal
-            placed |= isinstance(lens, Camera) and is_placed(lens)
+            placed |= isinstance(lens, Camera) and lens.is_placed
         with problems.noted():
             if not row.video.is_dir():
                 require_file(row.video, "video")
@@ -85,8 +85,3 @@ def at_times(labels: Labels, video: VideoFacts, times: Float[Tensor, " M"]) -> F
     if pose_times is None:  # row i is decoded frame i
         joints, pose_times = joints[: len(video.times)], video.times[: len(joints)]
     return interpolate_within(joints, pose_times, times)
-
-
-def is_placed(camera: Camera) -> bool:
-    """False for a lens alone, whose world is its own frame."""
-    return bool(camera.translation.any()) or not camera.rotation.allclose(torch.eye(3).double())

@@ -1,0 +1,2 @@
+# A ready model's small network is its own tracker.
+name: ready

@@ -1,0 +1,1 @@
+"""`init=ready`: teaching a ready model a lab's own joints, room and movements."""
