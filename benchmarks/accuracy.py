@@ -28,7 +28,7 @@ from rstv_lightning.io.cache.entries import Cache
 from rstv_lightning.io.files import write_text
 from rstv_lightning.regressors.regressor import Regressor
 
-PRESETS = {"paper": ["experiment=paper"], "default": [], "accurate": ["experiment=accurate"]}
+PRESETS = {"paper": ["experiment=paper"], "default": [], "encoder": ["experiment=encoder"]}
 Poses = list[Float[Tensor, "N J 3"]]  # for each test clip
 
 
@@ -122,9 +122,9 @@ def main() -> None:
             train(preset, arguments.dataset.resolve(), run)
         minutes = (run / "minutes.txt").read_text() if (run / "minutes.txt").exists() else ""
         lines.append(row(preset, stored(run, dataset, "joints"), dataset, minutes))
-    if "accurate" in arguments.presets:
-        lines.append(row("its encoder on single frames", single_frames(out / "accurate", dataset), dataset))
-        lines += ["", confidence(out / "accurate", dataset)]
+    if "encoder" in arguments.presets:
+        lines.append(row("its encoder on single frames", single_frames(out / "encoder", dataset), dataset))
+        lines += ["", confidence(out / "encoder", dataset)]
     print("\n".join(lines))
 
 

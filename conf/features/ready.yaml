@@ -14,9 +14,9 @@ features:
   min_crops: 600   # augmented crops whose features are cached, at 300 kB each
   crop_rate: 15    # ... and so many more for each second of training video
   max_crops: 4000
-  roll: 0.2        # spread of their angle, radians
+  roll: 0.3        # spread of their angle, radians
   recolour: 0.3    # strength of a random linear change of their colours
-  anchor: 0.1      # weight of keeping the network's first answers
+  anchor: 0.5      # weight of keeping the network's first answers
 
   heads:
     epochs: 3

@@ -32,7 +32,7 @@ from rstv_lightning.training.ready_tuning.levels import Level, PoseNetwork, esti
 
 BATCH = 8  # crops that go through the network at once
 MARGIN = 1.25  # crop sides that are cut, so that a crop can be turned
-DETAIL = 2.0  # ... and the pixels that they get, over the crop's, so that turning blurs little
+DETAIL = 1.6  # ... and the pixels that they get, over the crop's, so that turning blurs little
 SHIFT = 0.025  # the spread of a training box's error in centre, in its sides
 SCALE = 0.05  # ... and in size, as a logarithm
 

@@ -161,4 +161,4 @@ def test_every_experiment_is_a_valid_setting(path):
         if group in path.read_text()
     ]
     config = train_config(f"experiment={path.stem}", "trim=12", *roots)
-    assert config.motion.skip_coarse == (path.stem == "accurate")
+    assert config.motion.skip_coarse == (path.stem in ("accurate", "encoder"))
