@@ -16,7 +16,7 @@ from omegaconf import DictConfig
 
 from rstv_lightning.cli import sweeps
 from rstv_lightning.cli.launch import REFUSED, outside_ranks, run_job
-from rstv_lightning.cli.route import for_route, resolved
+from rstv_lightning.cli.route import for_route, resolved, with_ready_parts
 from rstv_lightning.config import EvaluateConfig, TrainConfig, read_run_config, validate, write_run_config
 from rstv_lightning.errors import InputError, exit_on_sigterm, short_errors
 from rstv_lightning.io.run_folder import CHECKPOINTS, METRICS, RUN_CONFIG
@@ -49,6 +49,8 @@ def main(command: str) -> None:
             if not (folder / sweeps.ORDER).exists():
                 raise SystemExit(_resume_run(folder, others))
             sys.argv[1:] = sweeps.resumed_words(folder, others)
+        if command == "train":
+            sys.argv[1:] = with_ready_parts(sys.argv[1:])
         if outside_ranks()[0]:  # only the first rank's folder counts
             sys.argv[1:] = sweeps.with_overrides(
                 sys.argv[1:], f"hydra.run.dir='{scratch}'", f"hydra.sweep.dir='{scratch}'"

@@ -12,12 +12,31 @@ from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from rstv_lightning.config import DataChoice, validate
 from rstv_lightning.errors import InputError
-from rstv_lightning.io.model_folder import names_ready_model, read_spec
+from rstv_lightning.io.model_folder import is_model_folder, names_ready_model, read_spec
 from rstv_lightning.spec import READY_MODELS
 
 ACCURATE = "experiment=accurate"
 # Overrides that only the encoder's route can follow.
 ENCODER_KEYS = re.compile(r"[+~]*(features|regressor|motion|volumes|recipe|window|frame_rate)\b")
+
+
+def with_ready_parts(words: list[str]) -> list[str]:
+    """A command that starts from a ready model has that model's parts, so that it can set their keys."""
+    models = [
+        Path(name.strip("'\"")).expanduser()
+        for word in words
+        if word.startswith("init=")
+        for name in word[5:].split(",")
+    ]
+    if not models or not all(map(_is_ready, models)) or any(word.startswith("features=") for word in words):
+        return words
+    words = [word for word in words if word != ACCURATE]
+    first = next(place for place, word in enumerate(words) if word.startswith("init="))
+    return [*words[:first], "features=ready", *words[first:]]
+
+
+def _is_ready(model: Path) -> bool:
+    return names_ready_model(model) or (is_model_folder(model) and read_spec(model)[0].is_ready)
 
 
 def for_route(settings: DictConfig) -> DictConfig:
@@ -42,9 +61,9 @@ def _is_of_people(settings: DictConfig) -> bool:
 
 def _shaped_like(model: Path, own: list[str]) -> DictConfig:
     """The job's settings again, with an earlier model's architecture as the defaults."""
-    spec = None if names_ready_model(model) else read_spec(model)[0]
-    if spec is None or spec.is_ready:
+    if _is_ready(model):
         return hydra.compose("config", ["features=ready", *(word for word in own if word != ACCURATE)])
+    spec = read_spec(model)[0]
     parts = {group: part for group in ("motion", "features", "regressor") if (part := getattr(spec, group))}
     overrides = [f"{group}={part.name}" for group, part in parts.items()]
     chosen = hydra.compose("config", overrides + own)

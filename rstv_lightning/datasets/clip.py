@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from torch import Tensor
 from rstv_lightning.errors import InputError
 from rstv_lightning.geometry.camera import Camera
 from rstv_lightning.geometry.skeleton import Skeleton
+from rstv_lightning.geometry.timeline import Pauses
 from rstv_lightning.io.frames import Frame
 from rstv_lightning.io.video import read_frames
 
@@ -54,6 +55,10 @@ class Clip:
 
     def part(self, first: int, end: int) -> "Clip":
         return replace(self, start=self.start + first, times=self.times[first:end], joints=self.joints[first:end])
+
+    def between_pauses(self) -> list["Clip"]:
+        pauses = [row for row, paused in enumerate(map(Pauses().before, self.times.tolist())) if paused]
+        return [self.part(first, end) for first, end in pairwise([0, *pauses, len(self)])]
 
     def in_view(self, joint: int) -> Bool[Tensor, " N"]:
         """Where a joint is labelled, in front of the camera and inside the picture."""

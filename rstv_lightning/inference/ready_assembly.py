@@ -137,9 +137,9 @@ def lifted(
     distance = root.norm(dim=-1, keepdim=True)
     rays = camera.rays(keypoints[..., :2])
     along = (rays * (root / distance)[:, None]).sum(-1)
-    # Away from the picture's centre, a pixel covers less than it does on the lens's axis.
-    obliquity = (root[:, 2:] / distance).sqrt()
-    depths = obliquity * (distance + keypoints[..., 2] * SPAN / boxes[:, 2:]).clamp_min(0.1 * distance)
+    # Away from the picture's centre a body is stretched outwards, so it is further off than its size suggests.
+    distance = distance / (root[:, 2:] / distance).sqrt()
+    depths = (distance + keypoints[..., 2] * SPAN / boxes[:, 2:]).clamp_min(0.1 * distance)
     points = rays * (depths / along)[..., None]
     return points[:, SKELETON.root], SKELETON.relative(points)
 

@@ -63,7 +63,7 @@ class _Tracklet:
         time = observation.frame.time
         self.waiting.append(time)
         small = observation.keypoints
-        if small is None and observation.given:
+        if small is None and (observation.given or not self.looks):
             small = _keypoints(self.pipeline.small, observation)
         if small is None:
             return

@@ -18,6 +18,7 @@ from rstv_lightning.tracking.eyes import Body, Eyes
 from rstv_lightning.tracking.finding.detection import Detector, Search, is_sure
 from rstv_lightning.tracking.finding.lookout import BYSTANDERS, Lookout
 from rstv_lightning.tracking.identity.appearance import is_sudden
+from rstv_lightning.tracking.identity.evidence import check
 from rstv_lightning.tracking.identity.ledger import Claim, Ledger
 from rstv_lightning.tracking.identity.person import Person
 from rstv_lightning.tracking.identity.roster import Roster
@@ -137,7 +138,7 @@ class Scene:
         if body is None:
             self._end(trail)
             return trail.person is not None and trail.person.established
-        doubtful = self.roster.check(trail, body.seen, self._is_jolted(trail, frame, found))
+        doubtful = check(trail, body.seen, self._is_jolted(trail, frame, found))
         trail.move_to(*body)
         return doubtful
 
@@ -158,7 +159,7 @@ class Scene:
         person = trail.person or trail.former
         if person is None or person.known is None or not person.established:
             return -math.inf
-        return person.known.appearance.odds(trail.latest) + person.known.continuity(trail.latest)
+        return person.known.odds(trail.latest)
 
     def _begin(self, frame: Frame, body: Body) -> Trail | None:
         """A trail for a body that has none."""

@@ -49,7 +49,9 @@ class Context:
     def rectify(self, split: str) -> list[RectifiedClip]:
         stride = self.config.data.stride if split == "train" else 1
         rectify = partial(RectifiedClip.of, boxes=self.boxes, model=self.model, cache=self.cache, stride=stride)
-        return shared_map(rectify, self.dataset.split(split), f"Rectifying {split}")
+        parts = [part for clip in self.dataset.split(split) for part in clip.between_pauses()]
+        labelled = [part for part in parts if part.in_view(self.dataset.skeleton.root).any()]
+        return shared_map(rectify, labelled, f"Rectifying {split}")
 
     def seed(self, stage: str) -> int:
         """So that a stage runs alike whether those before it were trained or came from the cache."""

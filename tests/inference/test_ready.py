@@ -1,6 +1,7 @@
 """The ready models on the built-in figure, which they were not trained on, against its labels."""
 
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import onnxruntime
@@ -12,13 +13,17 @@ from support import STORED, edit, encode
 from rstv_lightning import InputError, PoseEstimator
 from rstv_lightning.datasets.sources import read_dataset
 from rstv_lightning.export.onnx import export_onnx
+from rstv_lightning.geometry.camera import Camera, virtual_camera
 from rstv_lightning.geometry.joint_names import match_joints
 from rstv_lightning.inference import ready_estimator
+from rstv_lightning.inference.ready_assembly import lifted
 from rstv_lightning.io.calibration import read_camera, write_cameras
 from rstv_lightning.io.predictions import Prediction
 from rstv_lightning.io.units import up_to_y
 from rstv_lightning.io.video import read_frames
+from rstv_lightning.ready.skeleton import SPAN
 from rstv_lightning.ready.stored import shipped
+from rstv_lightning.tracking.identity.person import Person
 
 CLIP = STORED / "clip.mp4"
 
@@ -219,3 +224,27 @@ def test_exported_graphs_answer_as_the_networks_do(fast, tmp_path):
         with torch.no_grad():
             expected = shipped(name).module()(inputs)
         np.testing.assert_allclose(found[0], expected if name == "detector" else expected.points, atol=2e-3)
+
+
+def test_a_body_far_from_the_pictures_centre_is_lifted_at_its_true_size_and_distance():
+    camera = Camera.assumed((1920, 1080), 0.6)
+    root = torch.tensor([[2800.0, 0, 4000]])
+    axes = virtual_camera(root)[0]
+    small = 10 * torch.eye(3) @ axes.T  # steps of 10 mm across, down and along the ray
+    pixels = camera.project(root + small) - camera.project(root)
+    per_mm = torch.linalg.det(pixels[:2]).abs().sqrt() / 10
+    keypoints = torch.zeros(1, 28, 4)
+    keypoints[0, :, :2] = camera.project(root)
+    keypoints[0, 1:4, :2] += pixels
+    keypoints[0, 3, 2] = 10 * per_mm
+    found_root, joints = lifted(keypoints, torch.cat([camera.project(root), SPAN * per_mm.view(1, 1)], 1), camera)
+    torch.testing.assert_close(found_root, root, rtol=0.005, atol=0)
+    torch.testing.assert_close(joints[0, 1:4], small, atol=0.1, rtol=0)
+
+
+def test_a_tracklet_that_begins_between_two_looks_is_posed(fast):
+    frames = list(islice(read_frames(CLIP), 3))
+    observations = list(fast.tracks([Person()]).observe(frames))
+    assert observations[1].keypoints is None
+    [record] = fast.pipeline().poses(observations[1:2])
+    assert (record.poses[0, :, :2] - observations[0].keypoints[:, :2]).norm(dim=1).mean() < 5

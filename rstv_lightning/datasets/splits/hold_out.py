@@ -20,6 +20,7 @@ SHARE = 0.1  # of the labelled training frames that should validate
 TOO_SMALL = 0.2  # of a fair part of that: a subject or take with less says too little
 GAP = 12  # frames, however short the window: nearer ones are all but copies
 LEAST_GAP = 0.25  # of what a short take can spare
+LONGEST_STEP = 100  # ticks between two frames; the rest of a pause is not filled
 NAMED = 5  # subjects or takes that a description lists
 
 
@@ -141,7 +142,7 @@ def _stretches(dataset: Dataset, takes: list[Views], lengths: Lengths, share: fl
 
 def _filled(labelled: Int[Tensor, " K"], views: list[Int[Tensor, " N"]]) -> Int[Tensor, " M"]:
     """With the ticks that fall between two labelled frames of a slower video."""
-    step = max(int(own.diff().max()) if len(own) > 1 else 1 for own in views)
+    step = min(LONGEST_STEP, max(int(own.diff().max()) if len(own) > 1 else 1 for own in views))
     between = labelled[:-1, None] + torch.arange(step)
     return torch.cat([between[between < labelled[1:, None]], labelled[-1:]])
 

@@ -7,7 +7,8 @@ from rstv_lightning.errors import MAX_PEOPLE
 from rstv_lightning.io.frames import Frame
 from rstv_lightning.tracking.cuts import Cells, brightness, stirs
 from rstv_lightning.tracking.finding.detection import Detector, Search, SearchSchedule
-from rstv_lightning.tracking.identity.roster import HIDING, Roster
+from rstv_lightning.tracking.identity.evidence import HIDING
+from rstv_lightning.tracking.identity.roster import Roster
 from rstv_lightning.tracking.identity.sighting import FAR_BEHIND, Sighting
 from rstv_lightning.tracking.identity.trail import Trail
 

@@ -20,7 +20,7 @@ class Claim:
 
     observation: Observation  # of nobody in particular
     seen: Sighting | None  # None between two looks
-    run: object
+    tracklet: object
     person: Person | None = None
     decided: bool = False
 
@@ -51,7 +51,7 @@ class Ledger:
         self.asked = asked
         self.others = others
         self.pages: deque[_Page] = deque()
-        self.runs: dict[int, object] = {}  # of those in the last frame that was given out
+        self.tracklets: dict[int, object] = {}  # of those in the last frame that was given out
 
     def add(self, frame: Frame, claims: list[Claim], after_pause: bool) -> None:
         self.pages.append(_Page(frame, claims, after_pause))
@@ -73,16 +73,18 @@ class Ledger:
         return any(claim.is_open for claim in page.claims)
 
     def _observations(self, page: _Page) -> list[Observation]:
-        """An untracked frame parts two runs of one person, unless a pause does."""
+        """An untracked frame parts two tracklets of one person, unless a pause does."""
         owned = {owner.number: claim for claim in page.claims if (owner := claim.owner) and owner.number is not None}
-        before = self.runs
-        self.runs = {
-            n: claim.run for n, claim in owned.items() if page.after_pause or before.get(n, claim.run) is claim.run
+        before = self.tracklets
+        self.tracklets = {
+            n: claim.tracklet
+            for n, claim in owned.items()
+            if page.after_pause or before.get(n, claim.tracklet) is claim.tracklet
         }
         asked = (person.number for person in self.asked if person.number is not None)
         return [
             owned[number].observation._replace(video=self.video, person=number)
-            if number in self.runs
+            if number in self.tracklets
             else Observation(self.video, number, page.frame, None)
-            for number in sorted({*asked, *before, *self.runs})
+            for number in sorted({*asked, *before, *self.tracklets})
         ]

@@ -37,6 +37,9 @@ class Acquaintance:
     def made_at(cls, first: Sighting) -> "Acquaintance":
         return cls(Appearance(first), Course(first.box, first.time), first, first)
 
+    def odds(self, seen: Sighting) -> float:
+        return self.appearance.odds(seen) + self.continuity(seen)
+
     def continuity(self, seen: Sighting) -> float:
         """The log odds from position, velocity, size and pose that it is this person and not a stranger."""
         absence = max(0, seen.time - self.last.time)

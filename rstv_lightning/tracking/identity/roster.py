@@ -1,48 +1,29 @@
 """The people of one video, and which trail each is on. All evidence is in log odds."""
 
-import math
 from collections.abc import Sequence
-from statistics import fmean
-from typing import NamedTuple
 
 import numpy as np
 
-from rstv_lightning.tracking.identity.appearance import is_sudden
 from rstv_lightning.tracking.identity.association import best_matches
-from rstv_lightning.tracking.identity.ledger import Claim
+from rstv_lightning.tracking.identity.evidence import CONVINCING, HIDING, PATIENCE, UNLIKELY, evidence, first_own_claim
+from rstv_lightning.tracking.identity.ledger import MOST_WAITING, Claim
 from rstv_lightning.tracking.identity.person import Acquaintance, Person
-from rstv_lightning.tracking.identity.sighting import WHOLE, Sighting
+from rstv_lightning.tracking.identity.sighting import WHOLE
 from rstv_lightning.tracking.identity.trail import Trail
 
 DECISIVE = 1.5  # the odds by which a match must beat every other
-UNLIKELY = -2.0  # ... and below which a person is ruled out
-# Continuity tells two people apart, but says less against a stranger: an edit may put one in the very same place.
-AT_ONCE = 1.0  # the most that it counts for, in the very next look
-CONTINUITY = 4.0  # ... after they were lost from sight
-UNBROKEN = 9.0  # ... and the same for a body that was followed all along while its colours changed
-REPLACED = -2.0  # the odds below which colours that change at once are someone else's
-WITHIN = 0.15  # box sides from a root
-NEARBY = 0.6  # box sides
-LEAP = 0.3  # box sides from where a body was expected, beyond which it is another
+WITHIN = 0.15  # box sides from a root, inside which a second body may be a part of the first
+NEARBY = 0.6  # ... and from where someone was last seen, inside which they may be hidden
 
 # Times are seconds.
-CONSECUTIVE = 0.13  # between two looks, in which a body changes little
-PATIENCE = 0.8  # for which a body that somewhat resembles a missing person is not called new
-STALEMATE = 3.0  # ... and one that fits several of them
-HIDING = 3.0  # for which someone who is out of sight may be behind someone else
-TOGETHER = 0.15  # in one picture, after which two bodies are two people
+STALEMATE = 3.0  # for which a body that fits several people is not called new
+TOGETHER = 0.15  # apart in one picture, after which two bodies are two people
 FLEETING = 0.2  # for which the most prominent body must be seen to be someone
 BRIEF = 0.25  # ... and any other, clearly
 UNCLEAR = 0.3  # ... with this share more of all the time that it has been seen
 ABSENT = 0.3  # after which whoever was seen more briefly is forgotten
 
-MOST_LOOKS = 8  # that are weighed
 REMEMBERED = 200  # people who are out of view
-
-
-class _Evidence(NamedTuple):
-    against_others: float
-    against_stranger: float
 
 
 class Roster:
@@ -60,23 +41,6 @@ class Roster:
     def missing(self, trails: Sequence[Trail]) -> list[Person]:
         present = {trail.person for trail in trails}
         return [person for person in self.people if person not in present]
-
-    def check(self, trail: Trail, seen: Sighting, jolted: bool) -> bool:
-        """Before a trail moves: open a doubt if the body is not clearly the same, and say whether one is new."""
-        person = trail.person
-        before = trail.latest
-        expected = trail.pursuit.expected_box(seen.time)
-        consecutive = seen.time - before.time < CONSECUTIVE
-        leaps = consecutive and math.dist(expected[:2], seen.box[:2]) > LEAP * seen.box[2]
-        moved = consecutive and jolted and not seen.has_pose_of(before)
-        owner = person or trail.former
-        odds = owner.known.appearance.odds(seen) if owner and owner.known else -math.inf
-        sudden = (jolted or (consecutive and odds < REPLACED)) and is_sudden(before, seen)
-        if leaps or moved or (sudden and odds < 1 and (owner or jolted)):
-            trail.restart(seen.time)
-        elif odds < 0:
-            trail.doubt(seen.time)
-        return trail.person is not person
 
     def after_cut(self, lapse: float = 0.0) -> None:
         """Anyone may now be anywhere. Nobody was absent in the `lapse` of seconds that the video left out."""
@@ -97,6 +61,9 @@ class Roster:
         for trail in trails:
             if trail.person:
                 self.credit(trail, trail.person, alone=trail not in touching)
+            elif time - trail.doubted_since > TOGETHER:
+                apart = (other.person for other in trails if not other.latest.touches(trail.latest))
+                trail.strangers.update(filter(None, apart))
         self._review_newcomers({trail.former for trail in trails}, time)
 
     def introduce(self, trail: Trail, person: Person | None = None) -> None:
@@ -119,17 +86,16 @@ class Roster:
 
     def _match(self, trails: list[Trail], everyone: Sequence[Trail], touching: set[Trail], time: float) -> None:
         people = [person for person in self.missing(everyone) if person.known]
-        evidence = np.array(
-            [[self._evidence(trail, person, trail in touching, time) for person in people] for trail in trails]
-        )
-        against_others, against_stranger = evidence.reshape(len(trails), len(people), 2).transpose(2, 0, 1)
+        table = np.array([[evidence(trail, person, trail in touching, time) for person in people] for trail in trails])
+        against_others, against_stranger = table.reshape(len(trails), len(people), 2).transpose(2, 0, 1)
         possible = against_stranger > UNLIKELY
         for row, column, margin in best_matches(np.where(possible, np.maximum(against_others - UNLIKELY, DECISIVE), 0)):
             trail = trails[row]
             overdue = time - trail.doubted_since >= PATIENCE and trail not in touching
-            if margin >= DECISIVE and against_stranger[row, column] > (0 if overdue else 1):
+            if margin >= DECISIVE and against_stranger[row, column] > (0 if overdue else CONVINCING):
                 self._give_back(trail, people[column], [people[other] for other in possible[row].nonzero()[0]])
                 possible[:, column] = False
+        # Whoever is left over may be new. The most prominent is the one who is asked for, if nobody was chosen.
         for row in sorted(range(len(trails)), key=lambda row: -trails[row].prominence):
             trail = trails[row]
             unfound = next((person for person in self.asked if not person.known and person.rough_box is None), None)
@@ -146,7 +112,7 @@ class Roster:
         if trail.former or (touching and self._may_be_a_part(trail, trails)):
             return STALEMATE
         if len(odds):
-            return STALEMATE if odds.max() > 1 or touching else PATIENCE
+            return STALEMATE if odds.max() > CONVINCING or touching else PATIENCE
         return 0
 
     def _may_be_a_part(self, trail: Trail, trails: Sequence[Trail]) -> bool:
@@ -169,49 +135,13 @@ class Roster:
             for known in missing
         )
 
-    def _evidence(self, trail: Trail, person: Person, touching: bool, time: float) -> _Evidence:
-        known = person.known
-        assert known is not None
-        if person in trail.strangers or known.last.time - trail.doubted_since > TOGETHER:
-            return _Evidence(-math.inf, -math.inf)
-        looks = [claim.seen for claim in trail.open_claims if claim.seen and claim.seen.time > known.last.time]
-        looks = looks or [trail.latest]
-        long_gone = time - known.last.time > HIDING and trail.former is not person
-        if long_gone and time - trail.doubted_since < PATIENCE:
-            return _Evidence(0, 0)
-        # A stranger may look alike for a moment. But what touches another body may have been that one at first.
-        telling = looks[-3:] if touching else looks[:: -1 - len(looks) // MOST_LOOKS]
-        appearance = fmean(map(known.appearance.odds_of_return if long_gone else known.appearance.odds, telling))
-        continuity = known.continuity(looks[0])
-        if len(looks) > 1:
-            continuity = (continuity + known.continuity(looks[-1])) / 2
-        if trail.former is person and not touching:
-            return _Evidence(appearance + continuity, appearance + UNBROKEN)
-        if touching and trail.latest.sureness < WHOLE:  # it may be made of parts of two people
-            return _Evidence(appearance + continuity, appearance + min(continuity, 0))
-        at_once = trail.former is not person and looks[0].time - known.last.time < CONSECUTIVE
-        return _Evidence(appearance + continuity, appearance + min(continuity, AT_ONCE if at_once else CONTINUITY))
-
     def _give_back(self, trail: Trail, person: Person, candidates: list[Person]) -> None:
-        """The doubtful frames are theirs, back to one that looked more like someone else."""
         assert person.known is not None
-        rivals = [other.known for other in candidates if other.known and other is not person]
-        if trail.former and trail.former.known and trail.former is not person:
-            rivals.append(trail.former.known)
-        claims = trail.open_claims
-        first = len(claims) - 1
-        for row in reversed(range(first)):
-            if claims[row].observation.frame.time <= person.known.last.time:
-                break
-            if seen := claims[row].seen:
-                own = person.known.appearance.odds(seen) + person.known.continuity(seen)
-                if any(rival.appearance.odds(seen) + rival.continuity(seen) > own for rival in rivals):
-                    break
-            if seen or trail.former is person:
-                first = row
-        for claim in claims[:first]:
+        rivals = [other.known for other in (*candidates, trail.former) if other and other.known and other is not person]
+        first = first_own_claim(trail, person.known, rivals, unbroken=trail.former is person)
+        for claim in trail.open_claims[:first]:
             claim.settle(None)
-        trail.open_claims = claims[first:]
+        trail.open_claims = trail.open_claims[first:]
         trail.person = person
 
     def credit(self, trail: Trail, person: Person, alone: bool) -> None:
@@ -221,7 +151,7 @@ class Roster:
             if claim.seen:
                 person.known.note(claim.seen, alone and claim.seen is trail.latest)
         if person in self.newcomers:
-            self.newcomers[person] += trail.open_claims
+            self.newcomers[person] = [*self.newcomers[person], *trail.open_claims][-MOST_WAITING:]
         trail.open_claims = []
 
     def _review_newcomers(self, in_doubt: set[Person | None], time: float) -> None:

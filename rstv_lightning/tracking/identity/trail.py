@@ -24,7 +24,7 @@ class Trail:
     former: Person | None = None  # whose it was when the doubt crept in
     strangers: set[Person] = field(default_factory=set)  # whose it cannot be
     open_claims: list[Claim] = field(default_factory=list)  # its frames that wait for the answer
-    run: object = field(default_factory=object)  # stays the same while the body moves without a break
+    tracklet: object = field(default_factory=object)  # stays the same while the body moves without a break
 
     def move_to(self, seen: Sighting, found: Detections) -> None:
         self.pursuit.move_to(seen.box, seen.time, found)
@@ -35,7 +35,7 @@ class Trail:
 
     def claim(self, observation: Observation) -> Claim:
         time = observation.frame.time
-        claim = Claim(observation, self.latest if self.latest.time == time else None, self.run)
+        claim = Claim(observation, self.latest if self.latest.time == time else None, self.tracklet)
         recent = [old for old in self.open_claims[-MOST_WAITING:] if time - old.observation.frame.time <= LONGEST_WAIT]
         self.open_claims = [*recent, claim]
         return claim
@@ -53,7 +53,7 @@ class Trail:
         self.person = self.former = None
         self.doubted_since = time
         self.strangers = set()
-        self.run = object()
+        self.tracklet = object()
 
     def drop_claims(self) -> None:
         for claim in self.open_claims:

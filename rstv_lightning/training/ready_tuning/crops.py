@@ -80,7 +80,7 @@ class CropMaker:
             rows = usable[((torch.arange(share) + 0.5) * len(usable) / share).long()]
             clip = answer.clip
             boxes = self._boxes(answer, rows)
-            labels = _in_pixels(clip.joints[rows], clip.camera, self.skeleton.root)
+            labels = in_pixels(clip.joints[rows], clip.camera, self.skeleton.root)
             key = fingerprint(maker, clip.identity(), rows, boxes, labels, answer.true_size)
             return self.cache.entry("ready_crops", key, lambda: self._chunks(answer, rows, boxes, labels, seed))
 
@@ -124,7 +124,7 @@ class CropMaker:
         return {level: own.half() for level, own in features.items()} | estimate._asdict()
 
 
-def _in_pixels(joints: Float[Tensor, "N J 3"], camera: Camera, root: int) -> Float[Tensor, "N J 3"]:
+def in_pixels(joints: Float[Tensor, "N J 3"], camera: Camera, root: int) -> Float[Tensor, "N J 3"]:
     """From the root, as the ready networks answer: the inverse of `ready_assembly.lifted`."""
     centre = joints[:, root]
     ray = centre / centre.norm(dim=-1, keepdim=True)

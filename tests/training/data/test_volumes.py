@@ -1,6 +1,9 @@
+from dataclasses import replace
+
+import numpy as np
 import pytest
 import torch
-from support import TINY, train_config
+from support import TINY, context_for, encode, train_config
 
 from rstv_lightning.datasets.label_boxes import LabelBoxes
 from rstv_lightning.datasets.sources import read_dataset
@@ -90,3 +93,12 @@ def test_the_smallest_batch_passes_through_the_pool(setting):
         poses = data.prepare(raw, training=True).poses
         assert len(poses) == 2
         assert (poses[:, None] - clip.poses()).abs().amax((2, 3)).amin(1).max() < 0.01
+
+
+def test_a_pause_in_a_training_clip_is_not_filled_with_frames(folder, tmp_path):
+    dataset = read_dataset(folder, {"subject": ["S1"], "action": ["walk"]})
+    [clip] = dataset.clips
+    times = np.arange(30) / 50 + 60 * (np.arange(30) >= 18)
+    video = encode(tmp_path / "paused.mkv", [frame.image for frame in clip.frames()], times=times)
+    paused = replace(dataset, clips=[replace(clip, video=video, times=torch.from_numpy(times))])
+    assert list(map(len, context_for(paused, tmp_path, *TINY).rectify("train"))) == [18, 12]
