@@ -174,6 +174,7 @@ class ReadyConfig(FeaturesSpec):
 
 
 class MappingConfig(MappingSpec):
+    noises: Candidates
     widths: Candidates
     ridges: Candidates
     max_seconds: Positive

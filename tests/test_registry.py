@@ -99,7 +99,7 @@ def entry_points(monkeypatch):
         ({"mine": "no_such_module:PART"}, "cannot be loaded from no_such_module:PART"),
         ({"mine": "math:pi"}, "must be a RegressorPart"),
         ({"mine": "math:pi", "mine_": "math:tau"}, "is added by math:pi and math:tau"),
-        ({"other": "math:pi"}, "not installed.*dn, krr, kde, temporal, filter, other"),
+        ({"other": "math:pi"}, "not installed.*dn, krr, kde, temporal, mapping, filter, other"),
     ],
 )
 def test_a_faulty_entry_point_is_named(entry_points, values, message):

@@ -1,5 +1,6 @@
-# From a ready model's joints to the data's. Validation chooses among the widths and ridges.
+# From a ready model's joints to the data's. Validation chooses from each list.
 name: mapping
+noises: [30, 100, 300]  # mm of error in the ready joints that their sums must bear
 centres: 1000           # poses that the kernel regression keeps
 widths: [150, 300]      # of its kernel, in mm
 ridges: [0.3, 3, 30]

@@ -19,6 +19,8 @@ class MappedAssembly(ReadyAssembly):
     ) -> None:
         super().__init__(spec, camera, up, size)
         self.joint_map = joint_map if joint_map.mix.is_cpu else deepcopy(joint_map).cpu()
+        if not self.joint_map.floor_gain:
+            self.floor = None
         self.skeleton = Skeleton(dict(spec.joints), spec.mirror)
         self.frames = 0
         self.own_length_sums = torch.zeros(len(self.skeleton.bones))

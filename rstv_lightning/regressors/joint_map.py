@@ -32,7 +32,7 @@ class JointMap(nn.Module):
         self.nearest = nn.Buffer(torch.zeros(joints, dtype=torch.long))  # the ready joint whose confidence each takes
         self.rigid = nn.Buffer(torch.zeros(joints - 1, dtype=torch.bool))  # the bones that keep their length
         self.usual_size = nn.Buffer(torch.ones(()))  # of the lab's people, over the mean body's
-        self.floor_gain = nn.Buffer(torch.ones(()))  # their true size, over what the floor tells
+        self.floor_gain = nn.Buffer(torch.ones(()))  # their true size, over what the floor tells; 0 if it misleads
 
     def forward(self, poses: Float[Tensor, "N 28 3"]) -> tuple[Float[Tensor, "N 3"], Float[Tensor, "N J 3"]]:
         """The root from the pelvis, and the joints from the root."""
@@ -41,7 +41,7 @@ class JointMap(nn.Module):
 
     def size(self, floor_size: float | None) -> float:
         """Of someone whose height is not given, over the mean body's."""
-        return floor_size * float(self.floor_gain) if floor_size else float(self.usual_size)
+        return floor_size * float(self.floor_gain) if floor_size and self.floor_gain else float(self.usual_size)
 
 
 def likeness(

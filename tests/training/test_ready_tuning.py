@@ -23,7 +23,7 @@ from rstv_lightning.regressors.joint_map import JointMap
 from rstv_lightning.training.ready_tuning.answers import seconds_of, thinned
 from rstv_lightning.training.ready_tuning.crops import in_pixels
 from rstv_lightning.training.ready_tuning.levels import estimate_from, frozen_features, unfreeze
-from rstv_lightning.training.ready_tuning.regression import Pairs, counterparts, plain_map
+from rstv_lightning.training.ready_tuning.regression import Pairs, counterparts, plain_map, symmetric_joints
 
 SHORT = [
     "logger=csv",
@@ -46,7 +46,7 @@ def marked(recordings, tmp_path_factory):
 @pytest.fixture(scope="module")
 def tuned(marked, tmp_path_factory):
     out = tmp_path_factory.mktemp("tuned") / "run"
-    words = ["init=ready-fast", "data=folder", f"data.root={marked}", f"hydra.run.dir={out}", "volumes.flips=false"]
+    words = ["init=ready-fast", "data=folder", f"data.root={marked}", f"hydra.run.dir={out}"]
     return out, rstv("train", *words, *SHORT, "baseline_frames=0").stdout
 
 
@@ -99,7 +99,7 @@ def test_labels_that_teach_nothing_leave_the_ready_model_as_it_came(folder, tmp_
         arrays = dict(np.load(path))
         arrays["joints"][:, 1:] += 0.7 * (arrays["joints"][:, 1:] - arrays["joints"][:, :1])
         np.savez(path, **arrays)
-    data = ["data=folder", f"data.root={folder}", "data.actions=[walk,squat]", "baseline_frames=0"]
+    data = ["data=folder", f"data.root={folder}", "data.ignore=[movement]", "baseline_frames=0"]
     printed = rstv("train", "init=ready-fast", *data, *SHORT, f"hydra.run.dir={tmp_path}/run").stdout
     assert "as it came (kept)" in printed
     rstv("evaluate", "model=ready-fast", *data, "split=val", f"hydra.run.dir={tmp_path}/ready")
@@ -135,10 +135,21 @@ def test_a_marker_is_found_as_a_sum_of_joints_and_named_joints_stay_as_they_are(
     pairs = Pairs(ready, own, ready[:, 0])
     nearest, named = counterparts(pairs, skeleton)
     assert (nearest.tolist(), named.tolist()) == ([0, knee, ankle], [True, True, False])
-    root, joints = plain_map(JointMap(3, 1), pairs, skeleton)(ready.float())
+    root, joints = plain_map(JointMap(3, 1), pairs, skeleton, noise=30)(ready.float())
     assert not root.any()
     torch.testing.assert_close(joints[:, 1], ready[:, knee].float())
     assert (joints[:, 2] - own[:, 2]).norm(dim=-1).nanmean() < 2
+
+
+def test_markers_on_one_side_or_at_unlike_heights_are_not_mirrored():
+    joints = {"root": None} | dict.fromkeys(["LKNE", "RKNE", "LTIB", "RTIB", "RBAK"], "root")
+    skeleton = Skeleton(joints, [("LKNE", "RKNE"), ("LTIB", "RTIB")])
+    ready = SKELETON.relative(400 * torch.randn(300, 28, 3, dtype=torch.float64))
+    at = dict(zip(SKELETON.names, ready.unbind(1), strict=True))
+    shins = at["left_knee"].lerp(at["left_ankle"], 0.7), at["right_knee"].lerp(at["right_ankle"], 0.3)
+    own = torch.stack([at["pelvis"], at["left_knee"], at["right_knee"], *shins, at["right_shoulder"]], dim=1)
+    symmetric = symmetric_joints(JointMap(6, 1), Pairs(ready, own + 20 * torch.randn_like(own), ready[:, 0]), skeleton)
+    assert symmetric.tolist() == [True, True, True, False, False, False]
 
 
 def test_labels_become_the_keypoints_that_lift_back_to_them():

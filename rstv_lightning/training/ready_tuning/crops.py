@@ -8,7 +8,7 @@ from itertools import islice
 from typing import NamedTuple
 
 import torch
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 from torch import Tensor
 
 from rstv_lightning.config import ReadyConfig, Schedule
@@ -54,7 +54,7 @@ class CropMaker:
     network: PoseNetwork
     skeleton: Skeleton
     config: ReadyConfig
-    flips: bool
+    symmetric: Bool[Tensor, " J"]  # the joints that mirrored crops teach
     half_precision: bool
     cache: Cache
 
@@ -66,7 +66,7 @@ class CropMaker:
         settings = (
             self.config.recolour,
             self.config.roll,
-            self.flips,
+            self.symmetric,
             self.half_precision,
             self.skeleton.opposite,
             device.type,
@@ -99,11 +99,11 @@ class CropMaker:
         augment = float(seed is not None)
         errors = augment * torch.tensor([SHIFT, SHIFT, SCALE]) * torch.randn(len(rows), 3, generator=generator)
         boxes = shifted(boxes, errors)
-        flipped = torch.rand(len(rows), generator=generator) < augment * self.flips / 2
+        flipped = torch.rand(len(rows), generator=generator) < augment * self.symmetric.any() / 2
         colours = random_colours(len(rows), augment * self.config.recolour, generator)
         rolls = augment * self.config.roll * torch.randn(len(rows), generator=generator)
         labels = as_seen(labels / boxes[:, None, 2:], torch.zeros(len(rows), 3), rolls)
-        labels = either(flipped, self.skeleton.mirrored(labels), labels)
+        labels = either(flipped, self.skeleton.mirrored(labels).where(self.symmetric[:, None], torch.nan), labels)
         sides = answer.true_size * SPAN * boxes[:, 2] / answer.record.boxes[rows, 2]
 
         copies = Counter(rows.tolist())

@@ -5,6 +5,7 @@ Validation chooses among them. The ready model as it came is one of the choices,
 
 from collections.abc import Iterable
 from copy import deepcopy
+from itertools import chain
 from typing import NamedTuple, cast
 
 import torch
@@ -26,7 +27,15 @@ from rstv_lightning.training.fine_tuning import same_joints
 from rstv_lightning.training.ready_tuning.answers import Answer, answers, seconds_of, thinned
 from rstv_lightning.training.ready_tuning.crops import CropMaker, FeatureBatch, FeatureDataModule, batches_of
 from rstv_lightning.training.ready_tuning.levels import Level, PoseNetwork
-from rstv_lightning.training.ready_tuning.regression import counterparts, fitted_maps, pairs_of, plain_map
+from rstv_lightning.training.ready_tuning.regression import (
+    both_ways,
+    corrected_maps,
+    counterparts,
+    pairs_of,
+    plain_map,
+    summed_map,
+    symmetric_joints,
+)
 from rstv_lightning.training.ready_tuning.stage import TuningModule
 
 VALIDATION_CROPS = 300
@@ -55,7 +64,7 @@ class _Tuning:
         self.empty = empty
         self.config = config
         self.settings = cast(ReadyConfig, context.config.features)
-        self.flips = context.config.volumes.flips and bool(self.skeleton.mirror)
+        self.symmetric = torch.zeros(len(self.skeleton.names), dtype=torch.bool)  # joints whose mirror images teach
         self.original = self.model.features.networks[self.model.features.network_names[-1]]  # which has the last word
         self.clips = {
             "train": thinned(context.dataset.split("train"), config.max_seconds, self.skeleton.root),
@@ -64,16 +73,13 @@ class _Tuning:
 
     def choose(self) -> Choice:
         found = self._answers(self.original)
-        pairs = pairs_of(found["train"], self.skeleton, self.flips)
+        pairs = pairs_of(found["train"], self.skeleton)
+        if self.context.config.volumes.flips and self.skeleton.mirror:
+            self.symmetric = symmetric_joints(self.empty, pairs, self.skeleton)
         nearest, named = counterparts(pairs, self.skeleton)
         self._say(_matches_text(self.skeleton.names, nearest.tolist(), named.tolist()))
-        start = self._best(
-            "as it came",
-            self.original,
-            [self._earlier_map() or plain_map(self.empty, pairs, self.skeleton)],
-            found,
-            named,
-        )
+        plain = self._earlier_map() or plain_map(self.empty, pairs, self.skeleton, min(self.config.noises))
+        start = self._best("as it came", self.original, [plain], found, named)
         choices = [start, self._regression("with a regression", self.original, found, named, start)]
         if tuned := self._tuned(found, choices[-1].joint_map.mix):
             level, network = tuned
@@ -82,7 +88,7 @@ class _Tuning:
             )
         best = min((one for one in choices if not one.named_error > start.named_error), key=lambda one: one.error)
         lines = [f"  {one.error:6.1f} mm {one.title}{' (kept)' * (one is best)}" for one in choices]
-        self._say("\n".join(["The model's MPJPE on the validation frames in which it is tracked:", *lines]))
+        self._say("\n".join(["The model's MPJPE on validation:", *lines]))
         return best
 
     def _answers(self, network: StoredNetwork) -> dict[str, list[Answer]]:
@@ -121,10 +127,10 @@ class _Tuning:
     ) -> Choice:
         if not all(found.values()):
             return start._replace(title=title, error=torch.inf)
-        pairs = pairs_of(found["train"], self.skeleton, self.flips)
-        return self._best(
-            title, network, fitted_maps(self.empty, found["train"], pairs, self.skeleton, self.config), found, named
-        )
+        pairs = both_ways(pairs_of(found["train"], self.skeleton), self.skeleton, self.symmetric)
+        summed = (summed_map(self.empty, found["train"], pairs, self.skeleton, noise) for noise in self.config.noises)
+        sums = self._best(title, network, summed, found, named).joint_map
+        return self._best(title, network, chain([sums], corrected_maps(sums, pairs, self.config)), found, named)
 
     def _best(
         self,
@@ -134,11 +140,11 @@ class _Tuning:
         found: dict[str, list[Answer]],
         named: Bool[Tensor, " J"],
     ) -> Choice:
-        def scored(joint_map: JointMap) -> Choice:
+        def scored(joint_map: JointMap) -> tuple[JointMap, float, float]:
             errors = self._validation_errors(joint_map, found["val"])
-            return Choice(title, network, joint_map, float(errors.nanmean()), float(errors[:, named].nanmean()))
+            return joint_map, float(errors.nanmean()), float(errors[:, named].nanmean())
 
-        return on_first_rank(lambda: min(map(scored, maps), key=lambda one: one.error))._replace(network=network)
+        return Choice(title, network, *on_first_rank(lambda: min(map(scored, maps), key=lambda one: one[1])))
 
     def _validation_errors(self, joint_map: JointMap, found: list[Answer]) -> Float[Tensor, "N J"]:
         """As in evaluation, a frame in which the person is lost counts as the mean training pose."""
@@ -164,7 +170,7 @@ class _Tuning:
             return None
         network = cast(PoseNetwork, self.original.module().to(context.device))
         precision = context.precision(gains_on_cpu=self.original.name == "large")
-        maker = CropMaker(network, self.skeleton, settings, self.flips, precision == "bf16-mixed", context.cache)
+        maker = CropMaker(network, self.skeleton, settings, self.symmetric, precision == "bf16-mixed", context.cache)
         wanted = settings.min_crops + settings.crop_rate * seconds_of(context.dataset.split("train"))
         entries = {
             "train": maker.entries(found["train"], min(round(wanted), settings.max_crops), context.seed("crops")),

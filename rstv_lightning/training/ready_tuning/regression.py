@@ -18,9 +18,10 @@ from rstv_lightning.ready.skeleton import SKELETON
 from rstv_lightning.regressors.joint_map import READY_JOINTS, JointMap, likeness
 from rstv_lightning.training.ready_tuning.answers import Answer
 
-NOISE = 30.0  # mm: the error of a ready joint that the sums are made to bear, which is their ridge
 RIGID = 0.03  # a labelled bone's spread over its length, below which it is kept constant
-FLOOR_GAINS = (0.95, 1.05)  # beyond these, the lab's origin is off its floor, and that must not affect other rooms
+FLOOR_GAINS = (0.92, 1.08)  # beyond these, the lab's origin is off its floor, which then tells nothing
+LOOSE = 150.0  # mm of noise, for sums that say where a joint is without fitting its errors
+LOPSIDED = (1.7, 15.0)  # times its error, and mm more, by which such a joint misses its mirror image
 BLOCK = 2048  # poses
 
 
@@ -32,7 +33,7 @@ class Pairs(NamedTuple):
     root: Float[Tensor, "N 3"]  # whose depth is mostly the model's error
 
 
-def pairs_of(answers: list[Answer], skeleton: Skeleton, flips: bool) -> Pairs:
+def pairs_of(answers: list[Answer], skeleton: Skeleton) -> Pairs:
     parts = []
     for answer in answers:
         pelvis = answer.body.root[answer.usable]
@@ -40,9 +41,27 @@ def pairs_of(answers: list[Answer], skeleton: Skeleton, flips: bool) -> Pairs:
         labels = answer.clip.joints[answer.usable] / answer.true_size
         root = (labels[:, skeleton.root, None] - pelvis[:, None]) @ axes
         parts.append(Pairs(answer.body.joints[answer.usable] @ axes, skeleton.relative(labels) @ axes, root[:, 0]))
-    if flips:
-        parts += [Pairs(SKELETON.mirrored(x), skeleton.mirrored(y), r * torch.tensor([-1, 1, 1])) for x, y, r in parts]
     return Pairs(*(torch.cat(column).double() for column in zip(*parts, strict=True)))
+
+
+def mirrored(pairs: Pairs, skeleton: Skeleton) -> Pairs:
+    return Pairs(SKELETON.mirrored(pairs.ready), skeleton.mirrored(pairs.own), pairs.root * torch.tensor([-1, 1, 1]))
+
+
+def symmetric_joints(empty: JointMap, pairs: Pairs, skeleton: Skeleton) -> Bool[Tensor, " J"]:
+    """Those that a mirror image can teach. Marker sets have some on one side only, or at another height on each."""
+    mix = _sums(empty, pairs, skeleton, LOOSE).mix.double()
+    plain, flipped = (
+        (own - mix @ ready).norm(dim=-1).nanmean(0) for ready, own, _ in (pairs, mirrored(pairs, skeleton))
+    )
+    symmetric = flipped < LOPSIDED[0] * plain + LOPSIDED[1]
+    return symmetric & symmetric[skeleton.opposite]
+
+
+def both_ways(pairs: Pairs, skeleton: Skeleton, symmetric: Bool[Tensor, " J"]) -> Pairs:
+    other = mirrored(pairs, skeleton)
+    other = other._replace(own=other.own.where(symmetric[:, None], torch.nan))
+    return Pairs(*map(torch.cat, zip(pairs, other, strict=True))) if symmetric.any() else pairs
 
 
 def counterparts(pairs: Pairs, skeleton: Skeleton) -> tuple[Int[Tensor, " J"], Bool[Tensor, " J"]]:
@@ -56,9 +75,9 @@ def counterparts(pairs: Pairs, skeleton: Skeleton) -> tuple[Int[Tensor, " J"], B
     return nearest, torch.tensor([name in matches for name in skeleton.names])
 
 
-def plain_map(empty: JointMap, pairs: Pairs, skeleton: Skeleton) -> JointMap:
+def plain_map(empty: JointMap, pairs: Pairs, skeleton: Skeleton, noise: float) -> JointMap:
     """The ready model as it is, for every joint that it has."""
-    plain = _sums(empty, pairs, skeleton)
+    plain = _sums(empty, pairs, skeleton, noise)
     _, named = counterparts(pairs, skeleton)
     itself = one_hot(plain.nearest, READY_JOINTS).float()
     if named[skeleton.root]:
@@ -67,19 +86,20 @@ def plain_map(empty: JointMap, pairs: Pairs, skeleton: Skeleton) -> JointMap:
     return plain
 
 
-def fitted_maps(
-    empty: JointMap, answers: list[Answer], pairs: Pairs, skeleton: Skeleton, config: MappingConfig
-) -> Iterator[JointMap]:
-    """The sums alone, and then with each kernel regression that the settings list."""
-    sums = _sums(empty, pairs, skeleton)
+def summed_map(empty: JointMap, answers: list[Answer], pairs: Pairs, skeleton: Skeleton, noise: float) -> JointMap:
+    """The sums alone, with what the labels tell of sizes and bones."""
+    sums = _sums(empty, pairs, skeleton, noise)
     lengths = [skeleton.bone_lengths(answer.clip.joints) for answer in answers]
     spreads = torch.stack([(own / own.nanmean(0) - 1).square().nanmean(0).sqrt() for own in lengths])
     sums.rigid.copy_(spreads.nanmedian(0).values < RIGID)
     sums.usual_size.fill_(median(answer.true_size for answer in answers))
     if gains := [answer.true_size / answer.floor_size for answer in answers if answer.floor_size]:
-        sums.floor_gain.fill_(median(gains)).clamp_(*FLOOR_GAINS)
-    yield sums
+        sums.floor_gain.fill_(median(gains) if FLOOR_GAINS[0] < median(gains) < FLOOR_GAINS[1] else 0)
+    return sums
 
+
+def corrected_maps(sums: JointMap, pairs: Pairs, config: MappingConfig) -> Iterator[JointMap]:
+    """The sums with each kernel regression that the settings list."""
     centres = pairs.ready[torch.linspace(0, len(pairs.ready) - 1, min(len(sums.centres), len(pairs.ready))).long()]
     residuals = (pairs.own - sums.mix.double() @ pairs.ready).nan_to_num().flatten(1)
     for width in config.widths:
@@ -99,23 +119,23 @@ def fitted_maps(
             yield fitted
 
 
-def _sums(empty: JointMap, pairs: Pairs, skeleton: Skeleton) -> JointMap:
-    """Each joint as a sum of the ready ones, drawn towards its counterpart."""
+def _sums(empty: JointMap, pairs: Pairs, skeleton: Skeleton, noise: float) -> JointMap:
+    """Each joint as a sum of the ready ones. The `noise` in mm that it must bear draws it towards its counterpart."""
     sums = deepcopy(empty).cpu()
     nearest, _ = counterparts(pairs, skeleton)
     itself = one_hot(nearest, READY_JOINTS).double()
     sums.nearest.copy_(nearest)
-    sums.root_mix.copy_(_ridge(pairs.ready[..., :2], pairs.root[:, :2], itself[skeleton.root]))
+    sums.root_mix.copy_(_ridge(pairs.ready[..., :2], pairs.root[:, :2], itself[skeleton.root], noise))
     for joint, prior in enumerate(itself - itself[skeleton.root]):
-        sums.mix[joint] = _ridge(pairs.ready, pairs.own[:, joint], prior)
+        sums.mix[joint] = _ridge(pairs.ready, pairs.own[:, joint], prior, noise)
     return sums
 
 
 def _ridge(
-    ready: Float[Tensor, "N 28 D"], wanted: Float[Tensor, "N D"], prior: Float[Tensor, "28"]
+    ready: Float[Tensor, "N 28 D"], wanted: Float[Tensor, "N D"], prior: Float[Tensor, "28"], noise: float
 ) -> Float[Tensor, "28"]:
     known = wanted.isfinite().all(1)
     inputs = ready[known].mT.flatten(0, 1)
     residuals = wanted[known].flatten() - inputs @ prior
-    penalty = NOISE**2 * max(1, len(inputs)) * torch.eye(READY_JOINTS)
+    penalty = noise**2 * max(1, len(inputs)) * torch.eye(READY_JOINTS)
     return prior + torch.linalg.solve(inputs.T @ inputs + penalty, inputs.T @ residuals)
