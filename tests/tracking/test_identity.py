@@ -82,3 +82,18 @@ def test_frames_wait_for_a_doubt_and_are_then_given_or_taken_back():
     add(0.5)
     add(2.1)
     assert given() == [(0.5, False)]  # nothing waits for ever
+
+
+def test_a_frame_beside_another_body_can_be_taken_back_for_a_moment():
+    person = Person(established=True)
+    ledger = Ledger(0, [person], others=False)
+    claims = []
+    for time in (0.0, 0.04):
+        frame = Frame.of(np.zeros((2, 2, 3), np.uint8), time)
+        claims.append(
+            Claim(Observation(0, 0, frame, (1, 1, 1)), None, "one", person, decided=True, firm_at=time + 0.07)
+        )
+        ledger.add(frame, claims[-1:], after_pause=False)
+    assert list(ledger.settled()) == []
+    claims[1].settle(None)
+    assert [seen.box for _, [seen] in ledger.settled(ended=True)] == [(1, 1, 1), None]

@@ -1,5 +1,6 @@
 """Frames wait here while it is in doubt who is in them, so that no window or filter ever takes in the wrong person."""
 
+import math
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ class Claim:
     tracklet: object
     person: Person | None = None
     decided: bool = False
+    firm_at: float = -math.inf  # seconds; until then it may be taken back
 
     def settle(self, person: Person | None) -> None:
         self.person = person
@@ -66,6 +68,9 @@ class Ledger:
             yield page.frame, self._observations(page)
 
     def _waits(self, page: _Page) -> bool:
+        now = self.pages[-1].frame.time
+        if any(claim.firm_at > now and claim.person and claim.person.number is not None for claim in page.claims):
+            return True
         if not self.others:
             owners = [claim.owner for claim in page.claims]
             if all(person in owners for person in self.asked):

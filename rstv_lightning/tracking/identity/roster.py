@@ -17,6 +17,7 @@ NEARBY = 0.6  # ... and from where someone was last seen, inside which they may 
 
 # Times are seconds.
 STALEMATE = 3.0  # for which a body that fits several people is not called new
+SLIDING = 0.07  # for which a box may be between two bodies before that shows
 TOGETHER = 0.15  # apart in one picture, after which two bodies are two people
 FLEETING = 0.2  # for which the most prominent body must be seen to be someone
 BRIEF = 0.25  # ... and any other, clearly
@@ -54,12 +55,18 @@ class Roster:
         touching = {
             trail for trail in trails if any(trail.latest.is_disturbed_by(o.latest) for o in bodies if o is not trail)
         }
-        for trail in [trail for trail in trails if trail in touching or self.is_haunted(trail, trails)]:
+        contested = [trail for trail in trails if trail in touching or self.is_haunted(trail, trails)]
+        for trail in contested:
             trail.doubt(time)
         if doubted := [trail for trail in trails if trail.person is None]:
             self._match(doubted, trails, touching, time)
         for trail in trails:
+            if trail in doubted and trail.person not in (None, trail.former):
+                trail.take_back()
             if trail.person:
+                for claim in trail.open_claims if trail in contested else ():
+                    claim.firm_at = claim.observation.frame.time + SLIDING
+                trail.recent_claims = [one for one in trail.recent_claims + trail.open_claims if one.firm_at > time]
                 self.credit(trail, trail.person, alone=trail not in touching)
             elif time - trail.doubted_since > TOGETHER:
                 apart = (other.person for other in trails if not other.latest.touches(trail.latest))

@@ -24,6 +24,7 @@ class Trail:
     former: Person | None = None  # whose it was when the doubt crept in
     strangers: set[Person] = field(default_factory=set)  # whose it cannot be
     open_claims: list[Claim] = field(default_factory=list)  # its frames that wait for the answer
+    recent_claims: list[Claim] = field(default_factory=list)  # ... and those that may still be taken back
     tracklet: object = field(default_factory=object)  # stays the same while the body moves without a break
 
     def move_to(self, seen: Sighting, found: Detections) -> None:
@@ -55,7 +56,14 @@ class Trail:
         self.strangers = set()
         self.tracklet = object()
 
+    def take_back(self) -> None:
+        """Its last frames beside another body, in which it may already have been sliding over."""
+        for claim in self.recent_claims:
+            claim.settle(None)
+        self.recent_claims = []
+
     def drop_claims(self) -> None:
+        self.take_back()
         for claim in self.open_claims:
             claim.settle(None)
         self.open_claims = []
