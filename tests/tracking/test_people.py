@@ -111,8 +111,8 @@ def test_a_change_of_light_loses_nobody(fast):
 def test_one_of_two_doubles_who_returns_is_not_guessed_at(fast):
     gone = np.full(50, NOWHERE)
     pictures, true = filmed(
-        figure("red", np.r_[np.full(20, -450), gone, np.zeros(20)]),
-        figure("red", np.r_[np.full(20, 450), gone, gone[:20]]),
+        figure("red", np.r_[np.full(20, -550), gone, np.zeros(20)]),
+        figure("red", np.r_[np.full(20, 550), gone, gone[:20]]),
     )
     tracked = one(fast, pictures, box_at(true[0, 0])).tracked
     assert tracked[:19].all()
