@@ -11,7 +11,7 @@ from rstv_lightning.geometry.skeleton import Skeleton
 from rstv_lightning.io.frames import Frame
 from rstv_lightning.motion.tracker import Detections
 from rstv_lightning.ready.skeleton import SKELETON
-from rstv_lightning.tracking.finding.detection import Follower, is_plausible
+from rstv_lightning.tracking.finding.detection import Follower, plausible_box
 from rstv_lightning.tracking.identity.sighting import Sighting, outline_of, part_colours, parts_along_bones, pixels_at
 from rstv_lightning.tracking.identity.trail import Trail
 from rstv_lightning.tracking.observation import Observation
@@ -50,10 +50,9 @@ class Eyes:
 
     def body(self, frame: Frame, found: Detections, light: float) -> Body | None:
         """For one row, unless nobody is in it. `light` is that of `Cuts`."""
-        [[u, v, side]] = found.boxes.tolist()
-        [presence] = found.presence.tolist()
-        if not is_plausible([u, v, side], presence, frame):
+        if not (box := plausible_box(found, frame)):
             return None
+        side = box[2]
         view, points, errors = self.tracker.joints(found)
         places = self.parts @ points
         colours = part_colours(pixels_at(found.patches.numpy()[0], view, places), light)
@@ -63,7 +62,7 @@ class Eyes:
         outline = outline_of(points, self.flesh * side)
         if outline[0] < 0 or outline[1] < 0 or outline[2] > frame.size[0] or outline[3] > frame.size[1]:
             shown = shown * np.maximum(((places >= 0) & (places < frame.size)).all(-1).mean((1, 2)), HIDDEN)
-        return Body(Sighting(frame.time, (u, v, side), presence, places, colours, shown, outline), found)
+        return Body(Sighting(frame.time, box, float(found.presence), places, colours, shown, outline), found)
 
     def bodies(self, frame: Frame, found: Detections, light: float) -> Iterator[Body]:
         return filter(None, (self.body(frame, row, light) for row in found.rows()))

@@ -16,7 +16,7 @@ from rstv_lightning.motion.tracker import Detections
 from rstv_lightning.runtime.parallel import IN_THIS_THREAD, Workers
 from rstv_lightning.tracking.eyes import Eyes, ReadyEyes
 from rstv_lightning.tracking.finding.confirmation import NOBODY, Confirmation
-from rstv_lightning.tracking.finding.detection import Detector, Scan, is_plausible
+from rstv_lightning.tracking.finding.detection import Detector, Scan, plausible_box
 from rstv_lightning.tracking.identity.person import Person
 from rstv_lightning.tracking.identity.trail import Trail
 from rstv_lightning.tracking.observation import Observation
@@ -65,13 +65,14 @@ class GuidedScene(Scene):
     def pursuits(self, time: float) -> dict[Trail, Pursuit]:
         if not self.is_guided:
             return super().pursuits(time)
-        self.own = {trail: own for trail, own in self.own.items() if trail in self._wanted()}
+        wanted = self._wanted()
+        self.own = {trail: own for trail, own in self.own.items() if trail in wanted}
         return self.own
 
     def look(self, frame: Frame, followed: Mapping[Trail, Detections]) -> None:
         if not self.is_guided:
             return super().look(frame, followed)
-        self.answers = {trail: found for trail, found in followed.items() if _box_of(found, frame)}
+        self.answers = {trail: found for trail, found in followed.items() if plausible_box(found, frame)}
         self.jolted = {t for t, found in followed.items() if self.own[t].jolts.is_jolt(found.patches[0], frame.time)}
         calm = self._is_calm()
         self.held_at = frame.time if self.trails else self.held_at
@@ -124,7 +125,7 @@ class GuidedScene(Scene):
 
     def _in_rough_box(self, frame: Frame, rough_box: torch.Tensor) -> Detections | None:
         own = self.own_eyes.tracker.acquire(frame, rough_box)
-        if box := self.is_guided and _box_of(own, frame):
+        if box := self.is_guided and plausible_box(own, frame):
             found = self.eyes.tracker.align([frame], rough_box.new_tensor([self.confirmation.ready_box(box)]))
             if self.eyes.tracker.box_fit(found, frame, rough_box) >= GOOD_FIT:
                 return found
@@ -151,7 +152,7 @@ class GuidedScene(Scene):
 
     def _centred(self, trail: Trail, frame: Frame) -> Box | None:
         """The shift CNNs' box if it agrees with the small network's. In company, the latter stands in for it."""
-        box = _box_of(self.answers[trail], frame) if trail in self.answers else None
+        box = plausible_box(self.answers[trail], frame) if trail in self.answers else None
         looked = trail.latest.time == frame.time
         company = self._has_company(trail)
         if not (looked or company or self.astray_at >= self.checked_at):
@@ -160,7 +161,7 @@ class GuidedScene(Scene):
         agreement = CLOSE_AGREEMENT if company else AGREEMENT
         if looked and not _agree(box, guide, agreement) and not (company and trail in self.own):
             self.own.pop(trail, None)
-            box = _box_of(self.own_eyes.tracker.acquire(frame, self._rough_box(trail, frame)), frame)
+            box = plausible_box(self.own_eyes.tracker.acquire(frame, self._rough_box(trail, frame)), frame)
         if _agree(box, guide, agreement):
             return box
         if company or box or self._sees_anyone(guide, frame):
@@ -176,11 +177,6 @@ class GuidedScene(Scene):
         if person and person.rough_box and person.known and person.known.first.time == frame.time:
             return torch.tensor([person.rough_box], dtype=torch.float64)
         return outline(trail.found.landmarks[..., :2], frame.size)
-
-
-def _box_of(found: Detections, frame: Frame) -> Box | None:
-    [[u, v, side]] = found.boxes.tolist()
-    return (u, v, side) if is_plausible([u, v, side], float(found.presence), frame) else None
 
 
 def _agree(box: Box | None, guide: Box, agreement: tuple[float, float]) -> bool:

@@ -156,7 +156,7 @@ class Scene:
                 self._end(min(newer, older, key=self._fit))
 
     def _fit(self, trail: Trail) -> float:
-        person = trail.person or trail.former
+        person = trail.presumed
         if person is None or person.known is None or not person.established:
             return -math.inf
         return person.known.odds(trail.latest)
@@ -264,7 +264,7 @@ class Scene:
         """Those of things, and of bystanders who are far from everyone who is asked for."""
         content = not self.others and self._holds_all_asked()
         for trail in list(self.trails):
-            if not (trail.person or trail.former):
+            if not trail.presumed:
                 suspect = self.roster.is_haunted(trail, self.trails)
                 patience = 0 if content and not suspect else FAINT
                 if not trail.latest.is_clear and time - max(trail.doubted_since, trail.clear_at) >= patience:
@@ -276,7 +276,7 @@ class Scene:
 
     def _limit_trails(self, time: float) -> None:
         if not self.others:
-            bystanders = [trail for trail in self.trails if (trail.person or trail.former) not in self.asked]
+            bystanders = [trail for trail in self.trails if trail.presumed not in self.asked]
             for trail in sorted(bystanders, key=lambda trail: -trail.prominence)[BYSTANDERS:]:
                 self._end(trail)
         elif len(self.trails) > MAX_PEOPLE:

@@ -16,12 +16,11 @@ from rstv_lightning.datasets.drafting.projection import (
     Reading,
     Sighting,
     evident_up,
-    matrix_of,
     settle,
     units_of_body,
 )
 from rstv_lightning.datasets.folder.clip_list import ClipRow
-from rstv_lightning.datasets.folder.description import Description
+from rstv_lightning.datasets.folder.description import Description, matrix_of
 from rstv_lightning.datasets.folder.reader import at_times, fitted
 from rstv_lightning.datasets.scans import VideoFacts, scan_video
 from rstv_lightning.errors import InputError

@@ -12,9 +12,10 @@ from jaxtyping import Float
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from rstv_lightning.datasets.folder.description import matrix_of
 from rstv_lightning.errors import InputError
 from rstv_lightning.geometry.camera import Camera
-from rstv_lightning.io.units import MILLIMETRES, axis_vector
+from rstv_lightning.io.units import MILLIMETRES
 
 FITS = 0.15  # the joints' mean distance from where they are seen, over the person's extent in the picture
 CLEARLY = 1.5  # times the best reading's error: what every other must exceed
@@ -47,10 +48,6 @@ class Reading(NamedTuple):
     def __str__(self) -> str:
         units = f" and a calibration in {self.units}" if self.units and self.frame == "world" else ""
         return f"pose_axes [{', '.join(self.axes)}]{units}" + " in each camera's frame" * (self.frame == "camera")
-
-
-def matrix_of(axes: Axes) -> Float[Tensor, "3 3"]:
-    return torch.tensor([axis_vector(name, "pose_axes") for name in axes], dtype=torch.float64)
 
 
 def units_of_body(thigh: float, where: str) -> str:

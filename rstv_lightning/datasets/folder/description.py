@@ -89,8 +89,12 @@ def _weights(name: str, parts: str | list[str] | dict[str, float]) -> dict[str, 
     return {part: weight / total for part, weight in weights.items()}
 
 
+def matrix_of(names: Sequence[str]) -> Float[Tensor, "3 3"]:
+    return torch.tensor([axis_vector(name, "pose_axes") for name in names], dtype=torch.float64)
+
+
 def rotation_of(names: Sequence[str]) -> Float[Tensor, "3 3"]:
-    axes = torch.tensor([axis_vector(name, "pose_axes") for name in names], dtype=torch.float64)
+    axes = matrix_of(names)
     if axes.det() < 0.5:
         fault = "is a mirror image; negate one axis" if axes.det() < -0.5 else "must name each of x, y and z once"
         raise InputError(f"pose_axes [{', '.join(names)}] {fault}")

@@ -86,12 +86,13 @@ def is_sure(found: Detections) -> Bool[Tensor, " N"]:
     return (found.presence > SURE) & (found.last_step < SETTLED)
 
 
-def is_plausible(box: list[float], presence: float, frame: Frame) -> bool:
-    """Whether someone is there, of a possible size, in the picture or at its edge."""
-    u, v, side = box
+def plausible_box(found: Detections, frame: Frame) -> Box | None:
+    """One row's box, if someone is there, of a possible size, in the picture or at its edge."""
+    [[u, v, side]] = found.boxes.tolist()
     width, height = frame.size
     near = -side / 4 < u < width + side / 4 and -side / 4 < v < height + side / 4
-    return presence > 0 and near and SMALLEST_SIDE < side < 8 * max(width, height)
+    plausible = float(found.presence) > 0 and near and SMALLEST_SIDE < side < 8 * max(width, height)
+    return (u, v, side) if plausible else None
 
 
 class Scan:

@@ -43,7 +43,7 @@ class Lookout:
     def due(self, detector: Detector, frame: Frame, trails: Sequence[Trail], alarmed: bool) -> Search | None:
         """`alarmed` is after a cut, a loss or a new doubt."""
         self.things = [thing for thing in self.things if frame.time - thing.time < THING_MEMORY]
-        followed = {trail.person or trail.former for trail in trails}
+        followed = {trail.presumed for trail in trails}
         missing = [person for person in self.roster.asked if person not in followed]
         passed_over = [trail.latest.box for trail in trails]
         most = MAX_PEOPLE + 1 if self.everyone else BYSTANDERS
@@ -64,7 +64,7 @@ class Lookout:
             changed = self._has_changed(frame, [trail.latest for trail in trails])
             worthwhile = changed or census or alarmed or self._someone_hides(trails, frame)
             return Search(passed_over, most, thorough=census) if worthwhile else None
-        asked = [trail.latest for trail in trails if (trail.person or trail.former) in self.roster.asked]
+        asked = [trail.latest for trail in trails if trail.presumed in self.roster.asked]
         if missing or not asked or not (self._has_changed(frame, asked) or alarmed):
             return None
         # People are counted only for a user who has not chosen one.

@@ -34,7 +34,7 @@ def check(trail: Trail, seen: Sighting, jolted: bool) -> bool:
     person = trail.person
     before = trail.latest
     consecutive = seen.time - before.time < CONSECUTIVE
-    owner = person or trail.former
+    owner = trail.presumed
     odds = owner.known.appearance.odds(seen) if owner and owner.known else None
 
     leapt = math.dist(trail.pursuit.expected_box(seen.time)[:2], seen.box[:2]) > LEAP * seen.box[2]

@@ -51,7 +51,7 @@ class Roster:
 
     def identify(self, trails: Sequence[Trail], time: float) -> None:
         """After every trail has had its look. Those that touch someone else are decided afresh each time."""
-        bodies = [trail for trail in trails if trail.person or trail.former or trail.latest.is_clear]
+        bodies = [trail for trail in trails if trail.presumed or trail.latest.is_clear]
         touching = {
             trail for trail in trails if any(trail.latest.is_disturbed_by(o.latest) for o in bodies if o is not trail)
         }

@@ -27,6 +27,11 @@ class Trail:
     recent_claims: list[Claim] = field(default_factory=list)  # ... and those that may still be taken back
     tracklet: object = field(default_factory=object)  # stays the same while the body moves without a break
 
+    @property
+    def presumed(self) -> Person | None:
+        """Whose it is, or was before the doubt."""
+        return self.person or self.former
+
     def move_to(self, seen: Sighting, found: Detections) -> None:
         self.pursuit.move_to(seen.box, seen.time, found)
         self.latest = seen
