@@ -155,6 +155,13 @@ class KDESpec(RegressorSpec):
     iterations: Annotated[Count, Field(le=1000)]
 
 
+class PoseFiles(Settings):
+    """How a lab's own pose files are written, so that exports can overlay them."""
+
+    axes: tuple[str, str, str]  # the calibration's x, y and z, as signed axes of those files
+    format: str  # such as trc
+
+
 class ModelSpec(Settings):
     joints: list[tuple[str, str | None]]  # name and parent, in the order of the predictions
     mirror: list[tuple[str, str]]
@@ -173,6 +180,7 @@ class ModelSpec(Settings):
     height: Positive | None = None  # mm: the mean training body's highest joint when it stands
     foot_level: float | None = None  # mm: its lowest joint over the floor, in a model that takes size from the floor
     of_people: bool | None = None  # whether the ready networks know its subjects; None leaves that to its skeleton
+    pose_files: PoseFiles | None = None  # those that it learned from
 
     @property
     def is_ready(self) -> bool:

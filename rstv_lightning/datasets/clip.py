@@ -15,6 +15,7 @@ from rstv_lightning.geometry.skeleton import Skeleton
 from rstv_lightning.geometry.timeline import Pauses
 from rstv_lightning.io.frames import Frame
 from rstv_lightning.io.video import read_frames
+from rstv_lightning.spec import PoseFiles
 
 SPLITS = ("train", "val", "test")
 
@@ -35,6 +36,7 @@ class Clip:
     fps: float | None = None  # of a folder of pictures
     source: str = ""  # the pose file, where the reader names it
     offset: float = 0.0  # seconds added to video time to get that file's
+    model_labelled: bool = False  # whether its labels are a model's estimates
 
     @property
     def take_name(self) -> str:
@@ -87,9 +89,14 @@ class Dataset:
     own_names: dict[str, str] | None = None  # under a model's skeleton: the data's name for each joint that it has
     hold_out: HoldOut | None = None
     warnings: tuple[str, ...] = ()  # from the checks
+    pose_files: PoseFiles | None = None
 
     def split(self, name: str) -> list[Clip]:
         return [clip for clip in self.clips if name in (clip.split, "all")]
+
+    @property
+    def model_labelled_splits(self) -> list[str]:
+        return [name for name in SPLITS if any(clip.model_labelled for clip in self.split(name))]
 
     def with_skeleton(self, skeleton: Skeleton) -> "Dataset":
         """Exactly that skeleton's joints, in its order."""

@@ -84,7 +84,8 @@ def _clip(take: Take, video: VideoFacts) -> Clip:
         raise InputError(f"{take.where}: its labels begin at frame {start}, but {take.video} has {len(video.times)}")
     names = take.split, take.subject, take.action, take.camera
     source = take.source and os.path.realpath(take.source)
-    return Clip(take.video, start, times, joints[: len(times)].float(), camera, *names, take.fps, source, take.offset)
+    labels = source, take.offset, take.model_labelled
+    return Clip(take.video, start, times, joints[: len(times)].float(), camera, *names, take.fps, *labels)
 
 
 def read_dataset(

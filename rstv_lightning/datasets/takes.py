@@ -40,6 +40,7 @@ class Take:
     source: str = ""  # the pose file, for messages
     offset: float = 0.0  # seconds added to video time to get that file's
     withheld: bool = False  # whether the dataset gives no labels for it
+    model_labelled: bool = False
 
 
 class Listing(NamedTuple):

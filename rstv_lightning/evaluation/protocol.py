@@ -78,6 +78,7 @@ class Scoring:
             "window": model.spec.window,
             "frame_rate": model.spec.frame_rate,
             "joints": self.dataset.own_names,
+            "model_labelled": self.dataset.model_labelled_splits,
             "clips": [outcome.record for outcome in outcomes],
         }
         figures = breakdown(clips, outcomes, self.dataset, model.mean_pose.cpu())

@@ -58,6 +58,7 @@ def _from_ready(
         "bone_lengths": boxes.bone_lengths.tolist(),
         "calibration_units": dataset.calibration_units,
         "up": dataset.up,
+        "pose_files": dataset.pose_files,
         "regressor": MappingSpec.taken_from(config.regressor).model_dump(),
     }
     model = ReadyEstimator(ModelSpec.model_validate(earlier.spec.model_dump() | own))
@@ -85,6 +86,7 @@ def _spec(config: TrainConfig, dataset: Dataset, boxes: LabelBoxes) -> ModelSpec
         relative_focal=median(clip.camera.relative_focal for clip in clips),
         calibration_units=dataset.calibration_units,
         up=dataset.up,
+        pose_files=dataset.pose_files,
         virtual_camera=config.volumes.virtual_camera,
         flip_averaging=config.volumes.flips and bool(skeleton.mirror),
         motion=TrackerSpec.taken_from(config.motion) if isinstance(config.motion, TrackerConfig) else None,

@@ -34,6 +34,7 @@ class _Document(_Section):
     pose_axes: tuple[str, str, str] = ("x", "y", "z")
     pose_frame: Literal["world", "camera"] = "world"
     up: str | None = None
+    model_labelled: bool = False
 
 
 class Description:
@@ -54,6 +55,8 @@ class Description:
         self.pose_units = document.pose_units
         self.in_camera_frame = document.pose_frame == "camera"
         self.up = document.up
+        self.pose_axes = document.pose_axes
+        self.model_labelled = document.model_labelled
 
     def world_joints(self, recording: Recording, source: Path) -> Float[Tensor, "N J 3"]:
         """The skeleton's joints in the calibration's world frame, or in the camera's if the labels are, mm."""

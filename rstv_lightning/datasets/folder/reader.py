@@ -1,7 +1,9 @@
 """From a folder's `clips.csv` and `dataset.yaml` to its takes."""
 
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
+from statistics import mode
 
 import torch
 from jaxtyping import Float
@@ -9,7 +11,7 @@ from torch import Tensor
 
 from rstv_lightning.datasets.clip import Dataset
 from rstv_lightning.datasets.folder.clip_list import ClipRow, read_clip_list
-from rstv_lightning.datasets.folder.description import read_description
+from rstv_lightning.datasets.folder.description import Description, read_description
 from rstv_lightning.datasets.scans import VideoFacts
 from rstv_lightning.datasets.takes import Filters, Labelled, Listing, Problems, Take, selected
 from rstv_lightning.errors import InputError
@@ -18,6 +20,7 @@ from rstv_lightning.geometry.timeline import interpolate_within
 from rstv_lightning.io.calibration import centred_lens, read_camera
 from rstv_lightning.io.files import require_file
 from rstv_lightning.io.poses import read_poses
+from rstv_lightning.spec import PoseFiles
 
 Labels = tuple[Tensor, Tensor | None]  # world joints (N, J, 3) in mm, and their times in seconds
 
@@ -57,9 +60,18 @@ def list_folder(root: Path, filters: Filters, problems: Problems) -> Listing:
                 names = (row.split, row.subject, row.action, row.camera)
                 label = partial(_label, row, known, lens, description.in_camera_frame)
                 fps = row.fps if row.video.is_dir() else None
-                takes.append(Take(row.where, row.video, *names, label, fps, str(row.poses), row.offset))
+                take = Take(row.where, row.video, *names, label, fps, str(row.poses), row.offset)
+                takes.append(replace(take, model_labelled=description.model_labelled))
     up = description.up or ("z" if placed else "-y")
-    return Listing(Dataset(description.skeleton, [], description.calibration_units or "mm", up), takes)
+    dataset = Dataset(description.skeleton, [], description.calibration_units or "mm", up)
+    return Listing(replace(dataset, pose_files=pose_files(description, rows)), takes)
+
+
+def pose_files(description: Description, rows: list[ClipRow]) -> PoseFiles | None:
+    """None where they are in no world."""
+    if description.in_camera_frame or not rows:
+        return None
+    return PoseFiles(axes=description.pose_axes, format=mode(row.poses.suffix.lower()[1:] for row in rows))
 
 
 def _label(row: ClipRow, labels: Labels, lens: Camera | float, in_camera_frame: bool, video: VideoFacts) -> Labelled:
