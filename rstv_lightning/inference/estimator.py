@@ -128,6 +128,20 @@ class PoseEstimator(PoseModel):
         """The same for everyone, or for so many of those who are seen most. Whoever is in the `box` is person 1."""
         return Request(self, box, calibration, camera, **options).people_in(Path(video), people, start, end)
 
+    def predict_many(
+        self,
+        videos: Sequence[str | Path],
+        box: Sequence[float] | None = None,
+        calibration: str | Path | None = None,
+        camera: str | None = None,
+        *,
+        start: float | None = None,
+        end: float | None = None,
+        **options: Unpack[Options],
+    ) -> list[Prediction]:
+        """What `predict` gives for each video, in order."""
+        return [self.predict(video, box, calibration, camera, start=start, end=end, **options) for video in videos]
+
     def stream(
         self,
         frames: Pictures,
