@@ -30,7 +30,7 @@ def scan_video(video: Path, fps: float | None, cache: Cache | None) -> VideoFact
         times = []
         stride = 4
         pictures = {}
-        for number, frame in enumerate(read_frames(video, fps)):
+        for number, frame in enumerate(read_frames(video, fps=fps)):
             times.append(frame.time)
             if number == 0:
                 yield {"size": torch.tensor(frame.size)}
@@ -39,7 +39,6 @@ def scan_video(video: Path, fps: float | None, cache: Cache | None) -> VideoFact
             if len(pictures) > THUMBNAILS:
                 stride = 2 * stride
                 pictures = dict(list(pictures.items())[::2])
-        pictures = {number: picture for number, picture in pictures.items() if picture.shape == pictures[0].shape}
         yield {"times": torch.tensor(times, dtype=torch.float64), "thumbnail_frames": torch.tensor(list(pictures))}
         # Stacked by numpy: the C library fails to reuse torch's aligned blocks here, and memory grows with each video.
         yield {"thumbnails": torch.from_numpy(np.stack(list(pictures.values())))}

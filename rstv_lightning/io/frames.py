@@ -11,11 +11,13 @@ from av.video.reformatter import Interpolation, VideoReformatter
 from jaxtyping import UInt8
 
 from rstv_lightning.errors import MAX_FRAME_SIDE, InputError
+from rstv_lightning.io.hdr import HLG, PQ, in_ordinary_colours
 
 Image = UInt8[np.ndarray, "H W 3"]
 
 PLANAR = ("yuv420p", "yuvj420p")  # the formats of nearly all video, of which a part can be converted alone
 BLOCK = 16  # pixels; a part of whole blocks gets exactly the colours that the whole frame would
+THINNEST = 32  # a longer side over the shorter; the work of searching a picture grows with it
 
 
 class Rectangle(NamedTuple):
@@ -29,6 +31,19 @@ class Rectangle(NamedTuple):
     def holds(self, other: "Rectangle") -> bool:
         across = self.left <= other.left and other.right <= self.right
         return across and self.top <= other.top and other.bottom <= self.bottom
+
+
+class Orientation(NamedTuple):
+    """From a stored picture to the displayed one."""
+
+    quarter_turns: int = 0  # anticlockwise
+    mirrored: bool = False  # left to right, before it is turned
+
+    def turned(self, size: tuple[int, int]) -> tuple[int, int]:
+        return size[::-1] if self.quarter_turns % 2 else size
+
+
+UPRIGHT = Orientation()
 
 
 class _Converters(threading.local):
@@ -50,14 +65,14 @@ _converters = _Converters()
 class Frame:
     """A decoded frame. Its colours are converted only where someone looks, and only as finely as they ask."""
 
-    def __init__(self, time: float, decoded: av.VideoFrame) -> None:
+    def __init__(self, time: float, decoded: av.VideoFrame, orientation: Orientation = UPRIGHT) -> None:
         self.time = time  # seconds from the first frame
         self._decoded = decoded
-        self._quarter_turns = round(decoded.rotation / 90) % 4
+        self._orientation = orientation
+        self._hdr = (decoded.color_trc, decoded.color_primaries) if decoded.color_trc in (HLG, PQ) else None
         self._images: dict[int, Image] = {}
         self._converted: tuple[Rectangle, Image] | None = None  # a part, as it is stored
-        stored = decoded.width, decoded.height
-        self.size = stored[::-1] if self._quarter_turns % 2 else stored  # width and height as displayed
+        self.size = orientation.turned((decoded.width, decoded.height))  # width and height as displayed
 
     @classmethod
     def of(cls, image: Image, time: float = 0.0) -> "Frame":
@@ -78,7 +93,7 @@ class Frame:
         if factor not in self._images:
             width = -(-self._decoded.width // factor)
             height = -(-self._decoded.height // factor)
-            self._images[factor] = self._displayed(_converters.to_rgb(factor, self._decoded, width, height))
+            self._images[factor] = self._displayed(self._to_rgb(factor, self._decoded, width, height))
         return self._images[factor]
 
     def part(self, wanted: Rectangle, spare: float = 0.0) -> Image:
@@ -90,7 +105,7 @@ class Frame:
         if converted is None or not converted[0].holds(wanted):
             around = self._widened(wanted, spare)
             planes = self._planes_in(around)
-            converted = self._converted = around, _converters.to_rgb("part", planes, planes.width, planes.height)
+            converted = self._converted = around, self._to_rgb("part", planes, planes.width, planes.height)
         around, image = converted
         rows = slice(wanted.top - around.top, wanted.bottom - around.top)
         columns = slice(wanted.left - around.left, wanted.right - around.left)
@@ -107,21 +122,29 @@ class Frame:
 
     def shrunk_part(self, wanted: Rectangle, size: tuple[int, int]) -> Image:
         """A rectangle with even edges, of a frame that `has_planes`, at this width and height."""
-        width, height = size[::-1] if self._quarter_turns % 2 else size
-        return self._displayed(_converters.to_rgb("shrunk", self._planes_in(self._as_stored(wanted)), width, height))
+        width, height = self._orientation.turned(size)
+        return self._displayed(self._to_rgb("shrunk", self._planes_in(self._as_stored(wanted)), width, height))
 
     @property
     def has_planes(self) -> bool:
         return self._decoded.format.name in PLANAR and not any(side % 2 for side in self.size)
 
+    def _to_rgb(self, purpose: int | str, stored: av.VideoFrame, width: int, height: int) -> Image:
+        image = _converters.to_rgb(purpose, stored, width, height)
+        return in_ordinary_colours(image, *self._hdr) if self._hdr else image
+
     def _displayed(self, stored: Image) -> Image:
-        return np.rot90(stored, self._quarter_turns) if self._quarter_turns else stored
+        quarter_turns, mirrored = self._orientation
+        image = stored[:, ::-1] if mirrored else stored
+        return np.rot90(image, quarter_turns) if quarter_turns else image
 
     def _as_stored(self, rectangle: Rectangle) -> Rectangle:
         width, height = self.size
-        for _ in range(self._quarter_turns):
+        for _ in range(self._orientation.quarter_turns):
             rectangle = Rectangle(height - rectangle.bottom, rectangle.left, height - rectangle.top, rectangle.right)
             width, height = height, width
+        if self._orientation.mirrored:
+            return rectangle._replace(left=width - rectangle.right, right=width - rectangle.left)
         return rectangle
 
     def _widened(self, rectangle: Rectangle, spare: float) -> Rectangle:
@@ -159,3 +182,5 @@ def _grid(height: int, width: int, count: int) -> tuple[np.ndarray, ...]:
 def require_usable_size(width: int, height: int, source: str) -> None:
     if max(width, height) > MAX_FRAME_SIDE:
         raise InputError(f"{source} is {width}x{height}; the limit is {MAX_FRAME_SIDE} pixels a side, so scale it down")
+    if max(width, height) > THINNEST * min(width, height) > 0:
+        raise InputError(f"{source} is {width}x{height}, which is too thin to show a person; give the whole picture")

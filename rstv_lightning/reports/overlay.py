@@ -17,7 +17,7 @@ from rstv_lightning.geometry.skeleton import Skeleton
 from rstv_lightning.io.frames import Frame, Image
 from rstv_lightning.io.predictions import Prediction
 from rstv_lightning.io.units import axis_vector
-from rstv_lightning.io.video import frame_rate, write_video
+from rstv_lightning.io.video import ROUNDING, frame_rate, write_video
 from rstv_lightning.reports.drawing import LEFT, MIDDLE, RIGHT, draw_number, draw_skeleton, resized
 from rstv_lightning.runtime.parallel import read_ahead
 
@@ -56,7 +56,7 @@ def write_overlay(
         draw.text((width + 4 * pen + 20 * pen * place, 3 * pen), word, colour, font_size=7 * pen)
 
     def pictures() -> Iterator[tuple[float, Image]]:
-        for row, frame in zip(range(len(times)), frames, strict=False):
+        for row, frame in _rows_of(frames, times):
             picture = blank.copy()
             draw = ImageDraw.Draw(picture)
             present = [column for column, person in enumerate(people) if person.tracked[row]]
@@ -75,6 +75,16 @@ def write_overlay(
             yield times[row] - times[0], np.asarray(picture)
 
     write_video(path, read_ahead(pictures(), 4), frame_rate(times) or 25, "superfast")
+
+
+def _rows_of(frames: Iterable[Frame], times: Float[np.ndarray, " N"]) -> Iterator[tuple[int, Frame]]:
+    """By time, since two readings of a damaged video need not give the same frames."""
+    for frame in frames:
+        row = int(np.searchsorted(times, frame.time - ROUNDING))
+        if row == len(times):
+            return
+        if times[row] <= frame.time + ROUNDING:
+            yield row, frame
 
 
 def _second_view(
