@@ -1,15 +1,15 @@
-"""Anipose and Pose2Sim calibration files, and ones that give only a lens."""
+"""Anipose, Pose2Sim and Caliscope calibration files, and ones that give only a lens."""
 
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import tomlkit
 import torch
 from jaxtyping import Float
 from kornia.geometry import conversions
-from pydantic import BaseModel, Field, FiniteFloat, PositiveInt, ValidationError
+from pydantic import BaseModel, Field, FiniteFloat, ValidationError
 from torch import Tensor
 
 from rstv_lightning.errors import InputError, list_faults
@@ -18,19 +18,24 @@ from rstv_lightning.io.files import read_text, write_text
 from rstv_lightning.io.units import millimetres_per
 
 Vector = tuple[FiniteFloat, FiniteFloat, FiniteFloat]
+Pixels = Annotated[FiniteFloat, Field(ge=1)]
 
 LENS_KEYS = {"name", "size", "matrix", "focal", "distortions", "fisheye"}
 WIDEST = 0.15  # a focal length over the picture's longer side: a view of 147 degrees
 
 
 class _Entry(BaseModel):
-    size: tuple[PositiveInt, PositiveInt]
+    size: tuple[Pixels, Pixels]  # Pose2Sim's converters write twice the principal point, which is not whole
     matrix: tuple[Vector, Vector, Vector] | None = None
     focal: FiniteFloat | None = Field(None, gt=0)  # pixels, in place of the matrix
     distortions: list[FiniteFloat] = [0.0] * 4
-    rotation: Vector  # axis times angle, world to camera
+    rotation: Vector | tuple[Vector, Vector, Vector]  # world to camera: axis times angle, or a matrix
     translation: Vector
     fisheye: bool = False
+
+    @property
+    def whole_size(self) -> tuple[int, int]:
+        return round(self.size[0]), round(self.size[1])
 
 
 def _tables(path: Path) -> dict[str, dict[str, Any]]:
@@ -38,7 +43,11 @@ def _tables(path: Path) -> dict[str, dict[str, Any]]:
         document = tomllib.loads(read_text(path, "calibration"))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"the calibration {path} is not valid TOML: {error}") from None
-    return {key: table for key, table in document.items() if isinstance(table, dict) and key != "metadata"}
+    tables = {key: table for key, table in document.items() if isinstance(table, dict) and key != "metadata"}
+    inner = tables.get("cameras", {})
+    if inner and all(isinstance(table, dict) for table in inner.values()):  # Caliscope's
+        return {key: {"name": f"cam_{key}"} | table for key, table in inner.items() if not table.get("ignore")}
+    return tables
 
 
 def camera_names(path: Path) -> list[str]:
@@ -80,16 +89,19 @@ def _camera(table: dict[str, Any], units: str | None, where: str) -> Camera:
     distortion, rotation, translation = (
         torch.tensor(values, dtype=torch.float64) for values in (entry.distortions, entry.rotation, entry.translation)
     )
-    rotation = conversions.axis_angle_to_rotation_matrix(rotation[None])[0]
+    if rotation.ndim == 1:
+        rotation = conversions.axis_angle_to_rotation_matrix(rotation[None])[0]
+    elif rotation.det() < 0 or not (rotation @ rotation.T).allclose(torch.eye(3).double(), atol=2e-3):
+        raise InputError(f"{where}: rotation is not a rotation matrix; give one, or the axis times the angle")
     translation = translation * millimetres_per(units or "mm", where)
-    return Camera(entry.size, _matrix(entry, where), distortion, rotation, translation, entry.fisheye)
+    return Camera(entry.whole_size, _matrix(entry, where), distortion, rotation, translation, entry.fisheye)
 
 
 def _matrix(entry: _Entry, where: str) -> Float[Tensor, "3 3"]:
     if entry.matrix is None:
         if entry.focal is None:
             raise InputError(f"{where}: matrix is missing; give it, or the focal length in pixels as focal")
-        return centred_lens(entry.size, entry.focal, where).matrix
+        return centred_lens(entry.whole_size, entry.focal, where).matrix
     if min(entry.matrix[0][0], entry.matrix[1][1]) <= 0 or entry.matrix[2] != (0, 0, 1):
         raise InputError(f"{where}: matrix must be [[fx, 0, cx], [0, fy, cy], [0, 0, 1]] with positive fx and fy")
     return torch.tensor(entry.matrix, dtype=torch.float64)

@@ -1,7 +1,5 @@
 """Files of labelled 3D points: `.npz`, `.trc`, `.c3d` and `.csv`."""
 
-import struct
-import warnings
 import zipfile
 import zlib
 from dataclasses import dataclass
@@ -9,13 +7,18 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 from torch import Tensor
 
 from rstv_lightning.errors import InputError
 from rstv_lightning.io.files import require_file
-from rstv_lightning.io.pose_tables import Contents, read_csv, read_trc
+from rstv_lightning.io.pose_c3d import read_c3d
+from rstv_lightning.io.pose_tables import Contents, increases, read_csv, read_trc
 from rstv_lightning.io.units import millimetres_per
+
+SPELT_OUT = {"millimeter": "mm", "centimeter": "cm", "meter": "m"}
+NINES = (999, 9999, 99999, 999999)  # the first is a likely place in mm, so it counts only in all three coordinates
+FARTHEST = 9999999  # in the file's unit
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,7 @@ class Recording:
     points: Float[Tensor, "N P 3"]  # mm in the file's axes; NaN where missing
     times: Float[Tensor, " N"] | None  # seconds; None where row i is decoded frame i
     states_units: bool = True
+    model_labelled: bool = False  # whether the file says that its points are a model's estimates
 
     def named(self, name: str) -> list[int]:
         """The points with exactly this name or, failing that, with it in another letter case."""
@@ -36,15 +40,23 @@ def read_poses(path: Path, default_units: str | None) -> Recording:
     require_file(path, "pose file")
     if path.suffix.lower() not in READERS:
         raise InputError(f"the pose file {path} is not of a known kind; use {', '.join(READERS)}")
-    names, points, times, stated = READERS[path.suffix.lower()](path)
+    names, points, times, stated, model_labelled = READERS[path.suffix.lower()](path)
     if not len(points):
         raise InputError(f"the pose file {path} holds no poses")
     if not (units := stated or default_units):
         raise InputError(f"the pose file {path} states no units; set pose_units in dataset.yaml")
-    # Capture systems write a point that they lost as zeros, or as nothing.
-    missing = ~np.isfinite(points).all(-1) | ((points == 0).all(-1) & (path.suffix.lower() in (".trc", ".c3d")))
-    points = np.where(missing[..., None], np.nan, points * millimetres_per(units, str(path)))
-    return Recording(names, torch.from_numpy(points), None if times is None else torch.from_numpy(times), bool(stated))
+    units = SPELT_OUT.get(units.lower().replace("metre", "meter").removesuffix("s"), units)
+    points = np.where(_is_lost(points)[..., None], np.nan, points) * millimetres_per(units, str(path))
+    clock = None if times is None else torch.from_numpy(times)
+    return Recording(names, torch.from_numpy(points), clock, bool(stated), model_labelled)
+
+
+def _is_lost(points: Float[np.ndarray, "N P 3"]) -> Bool[np.ndarray, "N P"]:
+    """Programs write a point that they lost as nothing, as nines, or as one number thrice: 0, -1, -999.99 and so on."""
+    x = points[..., 0]
+    is_filler = (points == x[..., None]).all(-1) & ((x <= 0) | (x >= NINES[0]))
+    sizes = np.abs(points)
+    return is_filler | (np.isin(sizes, NINES[1:]) | ~(sizes < FARTHEST)).any(-1)
 
 
 def _read_npz(path: Path) -> Contents:
@@ -53,6 +65,8 @@ def _read_npz(path: Path) -> Contents:
             points = file["joints"].astype(np.float64)
             names = file["joint_names"].astype(str).tolist()
             rate = float(file["fps"].item()) if "fps" in file else None
+            times = file["time"].astype(np.float64) if "time" in file and rate is None else None
+            model_labelled = "model_labelled" in file and bool(file["model_labelled"].item())
             units = file["units"].astype(str).item() if "units" in file else None
     except (KeyError, ValueError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(
@@ -62,33 +76,9 @@ def _read_npz(path: Path) -> Contents:
         raise InputError(f"{path}: joints has shape {points.shape}; {len(names)} names need (N, {len(names)}, 3)")
     if rate is not None and not 0 < rate < np.inf:
         raise InputError(f"{path}: fps is {rate}; it must be positive")
-    return names, points, None if rate is None else np.arange(len(points)) / rate, units
+    if times is not None and not (times.shape == (len(points),) and increases(times).all()):
+        raise InputError(f"{path}: time must give the seconds of each of the {len(points)} rows, and increase")
+    return Contents(names, points, times if rate is None else np.arange(len(points)) / rate, units, model_labelled)
 
 
-def _read_c3d(path: Path) -> Contents:
-    import c3d
-
-    try:
-        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):  # of analog data, which is not used
-            reader = c3d.Reader(file)
-            more = (reader.get(f"POINT:LABELS{number}") for number in range(2, 6))  # beyond 255 points
-            labels = [*reader.point_labels, *(label for part in more if part for label in part.string_array)]
-            numbers, points = zip(
-                *((n, frame[:, :4].copy()) for n, frame, _ in reader.read_frames(copy=False)), strict=True
-            )
-            stated = reader.get("POINT:UNITS")
-            expected = reader.frame_count
-            rate = float(reader.point_rate)
-            units = stated.string_value.strip() if stated else None
-    except (AssertionError, AttributeError, ValueError, IndexError, TypeError, struct.error) as error:
-        raise InputError(f"the pose file {path} cannot be read as C3D ({error}); export it again") from None
-    if len(numbers) < expected or not rate > 0:
-        raise InputError(
-            f"the pose file {path} has {len(numbers)} of its {expected} frames, at {rate} a second; copy it again"
-        )
-    values = np.array(points, np.float64)[:, : len(labels)]
-    names = [label.strip().rpartition(":")[2] for label in labels[: values.shape[1]]]
-    return names, np.where(values[..., 3:] < 0, np.nan, values[..., :3]), (np.array(numbers) - 1) / rate, units
-
-
-READERS = {".npz": _read_npz, ".trc": read_trc, ".c3d": _read_c3d, ".csv": read_csv}
+READERS = {".npz": _read_npz, ".trc": read_trc, ".c3d": read_c3d, ".csv": read_csv}

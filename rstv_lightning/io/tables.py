@@ -26,6 +26,7 @@ class Table:
     preamble: list[list[str]]  # the rows above the header
     header: list[str]
     rows: dict[int, list[str]]  # by line number, without empty rows
+    ends_its_line: bool  # a file that does not may have been cut
 
     @cached_property
     def names(self) -> list[str]:
@@ -86,7 +87,8 @@ def read_table(path: Path, role: str, required: tuple[str, ...], also: re.Patter
                 names = {split_heading(cell)[0].lower() for cell in row}
                 found = names.intersection(required)
                 if len(found) == len(required) and (also is None or any(map(also.fullmatch, names))):
-                    return Table(path, preamble, row, {line: cells for line, cells in rows if any(cells)})
+                    below = {line: cells for line, cells in rows if any(cells)}
+                    return Table(path, preamble, row, below, text.endswith("\n"))
                 closest = max(closest, found, key=len)
                 if any(row):
                     preamble.append(row)

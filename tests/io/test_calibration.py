@@ -4,7 +4,7 @@ import torch
 from scipy.spatial.transform import Rotation
 
 from rstv_lightning.errors import InputError
-from rstv_lightning.io.calibration import read_camera
+from rstv_lightning.io.calibration import camera_names, read_camera
 
 TOML = """
 [cam_0]
@@ -27,6 +27,26 @@ def test_a_camera_is_found_by_name_by_heading_or_alone(tmp_path, name):
     assert camera.size == (1088, 1920)
     np.testing.assert_allclose(camera.translation, [300, 900, 2800])
     np.testing.assert_allclose(camera.rotation, Rotation.from_rotvec([1.5, 1, -0.4]).as_matrix(), atol=1e-6)
+
+
+def test_a_size_that_is_twice_the_principal_point(tmp_path):
+    (tmp_path / "c.toml").write_text(TOML.replace("1088.0, 1920.0", "1086.6, 1913.2"))
+    assert read_camera(tmp_path / "c.toml", None, "m").size == (1087, 1913)
+
+
+@pytest.mark.parametrize("name", ["cam_3", "3"])
+def test_caliscopes_cameras(tmp_path, name):
+    turn = Rotation.from_rotvec([0, 2.2, -2.2]).as_matrix()
+    lens = "size = [1280, 720]\nmatrix = [[900, 0, 618], [0, 907, 394], [0, 0, 1]]\ndistortions = [-0.3, 0, 0, 0, 0.1]"
+    placed = f"cam_id = 3\nrotation_count = 0\nignore = false\n{lens}\ntranslation = [0.1, 0, 1.2]"
+    path = tmp_path / "camera_array.toml"
+    path.write_text(f"[cameras.0]\nignore = true\n{lens}\n[cameras.3]\n{placed}\nrotation = {turn.tolist()}")
+    assert camera_names(path) == ["cam_3"]
+    camera = read_camera(path, name, "m")
+    np.testing.assert_allclose(camera.from_world(torch.tensor([0, 10, 0])), 10 * turn[:, 1] + [100, 0, 1200])
+    path.write_text(f"[cameras.3]\n{placed}\nrotation = {(-turn).tolist()}")
+    with pytest.raises(InputError, match="not a rotation matrix"):
+        read_camera(path, name, "m")
 
 
 @pytest.mark.parametrize("lens", ["focal = 900", "matrix = [[900, 0, 319.5], [0, 900, 239.5], [0, 0, 1]]"])

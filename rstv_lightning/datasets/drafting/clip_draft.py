@@ -30,8 +30,11 @@ def draft_clips(root: Path, options: Options, cache: Cache) -> tuple[list[ClipRo
     views, notes = _views(root, options)
     names = names_of([poses.relative_to(root) for poses in dict.fromkeys(view.poses for view in views)], options.names)
     rows = []
+    # Beside folders of pictures, which need --fps, files keep their own clocks.
+    replaces_clocks = options.fps is not None and not any(view.video.is_dir() for view in views)
     for video, poses, calibration, camera in views:
-        fps = checked_rate(options.fps, f"the folder of pictures {video}, through --fps,") if video.is_dir() else None
+        source = f"the {'folder of pictures' if video.is_dir() else 'video'} {video}, through --fps,"
+        fps = checked_rate(options.fps, source) if video.is_dir() or replaces_clocks else None
         subject, action = names[poses.relative_to(root)]
         focal = None if calibration else options.focal
         rows.append(

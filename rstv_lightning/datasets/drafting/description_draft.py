@@ -1,5 +1,6 @@
 """A first `dataset.yaml` for some clips: their skeleton, axes and units."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from statistics import median_low
@@ -83,7 +84,12 @@ def _points(files: Sequence[Path]) -> tuple[list[str], list[Path]]:
     unstated = []
     for path in files:
         recording = read_poses(path, "mm")
-        shared = [name for name in (recording.names if shared is None else shared) if len(recording.named(name)) == 1]
+        owners = Counter(name.rpartition(":")[2] for name in recording.names)  # two people may each have an LKNE
+        shared = [
+            name
+            for name in (recording.names if shared is None else shared)
+            if len(recording.named(name)) == 1 and owners[name.rpartition(":")[2]] <= 1
+        ]
         unstated += [path] * (not recording.states_units)
     return shared or [], unstated
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 class Options(NamedTuple):
     calibration: Path | None = None
     focal: float | None = None  # pixels
-    fps: float | None = None  # of folders of pictures
+    fps: float | None = None  # of the folders of pictures or, where there are none, of the files
     poses: str | None = None  # a pattern that the pose files must match
     names: str | None = None  # a pattern for the pose files' paths
     skeleton: str | None = None  # a preset

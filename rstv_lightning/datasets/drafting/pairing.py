@@ -51,7 +51,12 @@ def pair(root: Path, found: Found) -> Pairing:
     claims: dict[View, Rank] = {}
     left_out = []
     faults = []
+    # OpenCap keeps each phone's recording beside a copy that is cut to the markers' clock.
+    by_stem = {video.parent / _stem(video): video for video in found.videos}
     for video in found.videos:
+        if copy := by_stem.get(video.parent / f"{_stem(video)}_sync"):
+            left_out.append(f"{video}: {copy} is its synchronised copy")
+            continue
         try:
             calibration, camera = _camera_of(video, root, found.cameras)
             ranks = {poses: rank for poses in found.poses if (rank := _rank(video, camera, poses, root))}

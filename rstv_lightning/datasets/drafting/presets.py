@@ -60,6 +60,21 @@ PRESETS = {
             "wrist": ["?_lwrist_study ?_mwrist_study"],
         },
     ),
+    "opencap-markers": Preset(
+        "OpenCap's laboratory markers",
+        "?_HJC ?.ASIS ?_knee ?_5meta",
+        {
+            "hip": ["?_HJC"],
+            "neck": ["Neck", "C7"],
+            "knee": ["?_knee ?_mknee", "?_knee"],
+            "ankle": ["?_ankle ?_mankle", "?_ankle"],
+            "heel": ["?_calc"],
+            "small_toe": ["?_5meta"],
+            "elbow": ["?_elbow_lat ?_elbow_med", "?_lelbow ?_melbow"],
+            "wrist": ["?_wrist_radius ?_wrist_ulna", "?_lwrist ?_mwrist"],
+        },
+        "Where the file has no inner marker of a knee or an ankle, the outer one stands in.",
+    ),
     "plug-in-gait": Preset(
         "Plug-in Gait",
         "?ASI ?KNE ?ANK",
@@ -142,8 +157,14 @@ def _sources(preset: Preset, points: Sequence[str]) -> dict[str, list[str]]:
 def _found(recipe: str, side: str, points: Sequence[str]) -> list[str]:
     """The file's own names for all points of a recipe, or nothing."""
     wanted = recipe.replace("?", side[:1].upper()).split()
-    names = [match_joints([name], points).get(name, "") for name in wanted]
+    names = [_point(name, points) for name in wanted]
     return names if all(names) else []
+
+
+def _point(name: str, points: Sequence[str]) -> str:
+    """The one that is spelt so, or else one that means the same. OpenCap's own have no other spelling."""
+    spelt = next((point for point in points if point.rpartition(":")[2].lower() == name.lower()), "")
+    return spelt or ("" if name.endswith("_study") else match_joints([name], points).get(name, ""))
 
 
 def _name(joint: str, own: list[str], points: Sequence[str]) -> str:

@@ -40,6 +40,13 @@ def test_common_layouts_are_paired(cameras, expected):
     assert not left_out
 
 
+def test_opencaps_synchronised_copy_is_taken_and_not_the_phones_recording():
+    videos = [f"Videos/Cam1/InputMedia/walk/{name}" for name in ("walk.mov", "walk_sync.mp4")]
+    [view], [reason] = paired(videos, ["MarkerData/walk.trc"], TWO)
+    assert view.video.name == "walk_sync.mp4"
+    assert "synchronised copy" in reason
+
+
 def test_each_session_has_its_own_calibration():
     days = ("mon", "tue")
     cameras = {f"{day}/c.toml": ["cam1", "cam2"] for day in days}

@@ -14,6 +14,8 @@ LIMBS = both("?Hip ?Knee ?Ankle ?Shoulder ?Elbow ?Wrist")
 POSE2SIM = ["Hip", "Neck", "Head", "Nose", *LIMBS, *both("?BigToe ?SmallToe ?Heel")]
 AUGMENTED = "?_knee_study ?_mknee_study ?_ankle_study ?_mankle_study ?_calc_study ?_lelbow_study ?_melbow_study"
 OPENCAP = ["Neck", "midHip", *LIMBS, *both(AUGMENTED, "Lr"), *both("?HJC_study")]
+LAB = both("?.ASIS ?_knee ?_ankle ?_calc ?_toe ?_5meta", "Lr")
+LAB += ["C7", *both("?_HJC ?_HJC_reg ?_Shoulder ?_elbow_lat ?_elbow_med ?_wrist_radius ?_wrist_ulna")]
 LEGS = both("?ASI ?PSI ?THI ?KNE ?TIB ?ANK ?HEE ?TOE")
 PLUG_IN_GAIT = [*LEGS, "C7", "T10", "CLAV", "STRN", *both("?FHD ?BHD ?SHO ?ELB ?WRA ?WRB ?FIN")]
 H36M = ["Hip", "Spine", "Thorax", "Neck/Nose", "Head", *both("?Hip ?Knee ?Foot ?Shoulder ?Elbow ?Wrist")]
@@ -25,6 +27,7 @@ COCO = ["nose", *both("?_eye ?_ear ?_shoulder ?_elbow ?_wrist ?_hip ?_knee ?_ank
     [
         (POSE2SIM, "Pose2Sim", 22, {"Hip": None, "Neck": "Hip", "RHeel": "RAnkle"}, {}),
         (OPENCAP, "OpenCap", 16, {"LWrist": "left_elbow"}, {"right_knee": {"r_knee_study": 0.5, "r_mknee_study": 0.5}}),
+        (LAB, "OpenCap's laboratory markers", 20, {"left_wrist": "left_elbow"}, {"right_heel": {"r_calc": 1}}),
         (PLUG_IN_GAIT, "Plug-in Gait", 22, {"LSHO": "Neck"}, {"left_wrist": {"LWRA": 0.5, "LWRB": 0.5}}),
         (LEGS, "Plug-in Gait", 11, {"RKNE": "right_hip"}, {"right_hip": {"RASI": 2 / 3, "RPSI": 1 / 3}}),
         (LEGS + both("?HJC ?KJC"), "Plug-in Gait", 11, {"LKJC": "LHJC"}, {"Pelvis": {"LHJC": 0.5, "RHJC": 0.5}}),
