@@ -6,6 +6,7 @@ import signal
 import sys
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from rstv_lightning.cli.main import imported
@@ -13,14 +14,29 @@ from rstv_lightning.config import EvaluateConfig, TrainConfig
 from rstv_lightning.errors import exit_on_sigterm, short_errors
 
 GRACE = 10.0  # seconds in which a job that must stop may close its files
+POLL = 0.2  # seconds
 
 
 def _stop_with_parent() -> None:
     """The parent holds standard input open. However it ends, even by `kill -9`, no rank of the job trains on."""
-    os.read(0, 1)
+    _wait_for_end_of_input()
     os.kill(os.getpid(), signal.SIGTERM)
     time.sleep(GRACE)
     os._exit(128 + signal.SIGTERM)
+
+
+def _wait_for_end_of_input() -> None:
+    if sys.platform == "win32":
+        # While a read is pending on standard input, loading numpy's or SciPy's libraries waits for it to end.
+        import _winapi
+        import msvcrt
+
+        with suppress(OSError):  # the pipe is broken
+            while True:
+                _winapi.PeekNamedPipe(msvcrt.get_osfhandle(0))
+                time.sleep(POLL)
+    else:
+        os.read(0, 1)
 
 
 def main(command: str, out: str, settings: str, sweep: str | None, number: str) -> None:
