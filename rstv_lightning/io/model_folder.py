@@ -7,6 +7,7 @@ import hashlib
 import json
 from collections.abc import Mapping
 from pathlib import Path
+from shutil import rmtree
 from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
@@ -57,6 +58,17 @@ def write_model(folder: Path, spec: ModelSpec, weights: Mapping[str, "Tensor"], 
         partial.mkdir()
         (partial / WEIGHTS).write_bytes(data)
         (partial / CONFIG).write_text(json.dumps(document | spec.model_dump(mode="json"), indent=2) + "\n")
+
+
+def add_graphs(folder: Path, spec: ModelSpec, weights: Mapping[str, "Tensor"], graphs: Mapping[str, bytes]) -> None:
+    """To a model that was saved without them. It stays as it is until the whole of the new one is written."""
+    fuller, bare = (folder.with_name(f".{role}-{folder.name}") for role in ("fuller", "bare"))
+    for left_over in (fuller, bare):
+        rmtree(left_over, ignore_errors=True)
+    write_model(fuller, spec, weights, graphs)
+    folder.rename(bare)
+    fuller.rename(folder)
+    rmtree(bare)
 
 
 def read_spec(folder: Path) -> tuple[ModelSpec, Path, str | None]:
