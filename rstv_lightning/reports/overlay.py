@@ -26,6 +26,7 @@ GRID = (70, 74, 86)
 HEIGHTS = (480, 960)  # pixels: smaller video is enlarged, and larger is reduced
 AZIMUTH = math.radians(55)  # of the second view, from the camera's
 ELEVATION = math.radians(15)
+LONGEST_PAUSE = 60.0  # seconds; MP4 cannot hold one of hours
 SAMPLED_POSES = 10000
 STRAY = 0.005  # the share of poses that may reach beyond each edge of that view
 
@@ -41,6 +42,7 @@ def write_overlay(
     together = len(people) > 1
     panel = 2 * round((0.5 if together else 0.375) * height)
     times = people[0].time
+    shown_at = np.diff(times, prepend=times[0]).clip(max=LONGEST_PAUSE).cumsum()
     joints = torch.from_numpy(np.stack([person.joints for person in people], axis=1))
     in_place = joints + torch.from_numpy(np.stack([person.root for person in people], axis=1))[:, :, None]
     over_video = (camera.project(in_place) + 0.5) * zoom - 0.5
@@ -72,7 +74,7 @@ def write_overlay(
             if not present:
                 words = "nobody is tracked" if together else "person lost"
                 draw.text((width + panel / 2, height / 2), words, MIDDLE, anchor="mm", font_size=9 * pen)
-            yield times[row] - times[0], np.asarray(picture)
+            yield shown_at[row], np.asarray(picture)
 
     write_video(path, read_ahead(pictures(), 4), frame_rate(times) or 25, "superfast")
 
