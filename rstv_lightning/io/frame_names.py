@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from decimal import Decimal
+from decimal import Decimal, localcontext
 from itertools import accumulate, pairwise
 from pathlib import Path
 from statistics import median_low
@@ -15,6 +15,7 @@ Numbers = dict[str, tuple[Decimal, ...]]  # those in each name
 
 WHOLE = re.compile(r"\d+")
 DECIMAL = re.compile(r"\d+(?:[.,]\d+)?")
+LONGEST_NAME = 512  # digits, with room to divide
 SPARSEST = 4  # a usual step of more than this many of the smallest is a clock's, whose ticks are not frames
 
 
@@ -25,17 +26,17 @@ def frame_numbers(names: Sequence[str], folder: Path) -> dict[str, int]:
         return {name: number for number, name in enumerate(natsorted(names, key=str.lower))}
     if unnumbered:
         raise InputError(f"{folder} holds '{unnumbered[0]}' among numbered pictures; move it to another folder")
-    numbers = min((_numbers(names, pattern) for pattern in _readings(names)), key=_unevenness)
+    with localcontext(prec=LONGEST_NAME):
+        numbers = min((_numbers(names, pattern) for pattern in _readings(names)), key=_unevenness)
+        differences = _steps(numbers)
+        steps = _in_frames(differences) if differences else [1] * (len(names) - 1)
     for name, following in pairwise(numbers):
         if numbers[name] == numbers[following]:
             raise InputError(
                 f"{folder} holds '{name}' and '{following}', which have the same number; "
                 "give each series of pictures a folder of its own"
             )
-    steps = _steps(numbers)
-    return dict(
-        zip(numbers, accumulate(_in_frames(steps) if steps else [1] * (len(names) - 1), initial=0), strict=True)
-    )
+    return dict(zip(numbers, accumulate(steps, initial=0), strict=True))
 
 
 def _readings(names: Sequence[str]) -> list[re.Pattern[str]]:

@@ -187,6 +187,18 @@ def test_only_whole_frames_come_out_of_a_damaged_file_and_at_their_times(tmp_pat
 
 
 @pytest.mark.parametrize(
+    ("codec", "options"), [("libx264", {"x264-params": f"{B_FRAMES['x264-params']}:open-gop=1"}), ("libx265", HEVC)]
+)
+def test_seeking_to_a_key_frame_that_earlier_frames_lean_on_is_no_damage(tmp_path, pictures, codec, options):
+    path = written(tmp_path / "a.mp4", pictures, codec, options, rate=5)
+    whole = list(read_frames(path))
+    for first in (30, 35, 41, 42):
+        frames = list(read_frames(path, start=first / 5))
+        assert [frame.time for frame in frames] == [frame.time for frame in whole[first:]]
+        np.testing.assert_array_equal(frames[0].image, whole[first].image)
+
+
+@pytest.mark.parametrize(
     ("tag", "is_cut"), [(b"00:00:00,100000000", False), (b"about a second    ", False), (b"00:00:09,100000000", True)]
 )
 def test_matroskas_duration_tag_in_any_spelling(tmp_path, pictures, tag, is_cut):

@@ -19,6 +19,7 @@ NAMINGS = {
     "rounded seconds": lambda n: f"{n / 30:.3f}s",
     "seconds since 1970": lambda n: f"{1305031102.175 + n / 30 + n % 3 / 900:.6f}",
     "nanoseconds": lambda n: f"{1403636579763555584 + n * 50000000 + n % 4 * 128}",
+    "forty digits": lambda n: f"{10**40 + n}",
     "milliseconds": lambda n: f"{round(n * 1000 / 30)}",
     "with a checksum": lambda n: f"frame_{n}_jpg.rf.{n * 2654435761 % 2**32:x}",
 }
