@@ -43,8 +43,8 @@ def prediction_stages(video: Path, models: dict[str, PoseEstimator]) -> Rows:
 
 def _stages(video: Path, model: PoseEstimator) -> dict[str, float]:
     frames = list(read_frames(video))
-    predictor = model.predictor()
-    pipeline = Pipeline(predictor, model.chunk_size, 2 * model.chunk_size)
+    predictor = model.predictor(model.route().run)
+    pipeline = Pipeline(predictor, model.chunk_size, 2 * model.chunk_size, model.route())
     size = model.features.crop_size
     # This also converts their colours.
     observations = [seen for seen in model.tracks([Person()]).observe(frames) if seen.box]
@@ -64,7 +64,7 @@ def _stages(video: Path, model: PoseEstimator) -> dict[str, float]:
     steps = {
         "Tracking": track,
         "Cropping": crop,
-        "Per-frame features": lambda: list(map(predictor.describe, chunks)),
+        "Per-frame features": lambda: [predictor.describe([chunk]) for chunk in chunks],
         "Windows and regressor": lambda: list(pipeline.regress(described)),
     }
     found = {name: 1000 * seconds(step) / len(tracked) for name, step in steps.items()}

@@ -92,8 +92,9 @@ def _ready_poses(dataset: Dataset, like: Scoring, cache: Cache, label_boxes: boo
     """For each clip, from the cache or else into it. Jobs that ask for the same clips wait for the first."""
     detector = AUTO if like.protocol.detector == SCAN else like.protocol.detector  # it has no shift CNNs
     protocol = Protocol(seed=like.protocol.seed, detector=detector, trim=0)
-    device = like.model.device
-    settings = code_of(Scoring, ReadyEstimator), WEIGHTS, protocol.model_dump(), label_boxes, dataset.up, device.type
+    device = like.model.device_name
+    kind = device and device.partition(":")[0]
+    settings = code_of(Scoring, ReadyEstimator), WEIGHTS, protocol.model_dump(), label_boxes, dataset.up, kind
     keys = on_first_rank(lambda: [fingerprint(settings, _identity(clip)) for clip in dataset.clips])
     with ExitStack() as held:
 

@@ -1,6 +1,7 @@
 """The protocol: labels give the score and one seeded rough box for each clip, and nothing else."""
 
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -10,6 +11,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 from torchvision.ops import box_convert, clip_boxes_to_image
+from tqdm import tqdm
 
 from rstv_lightning.config import Protocol
 from rstv_lightning.datasets.clip import Clip, Dataset
@@ -19,13 +21,15 @@ from rstv_lightning.evaluation.replay import recorded, replayed
 from rstv_lightning.evaluation.scores import Outcome, breakdown
 from rstv_lightning.geometry.boxes import from_rectangles
 from rstv_lightning.inference.estimator import PoseEstimator
-from rstv_lightning.inference.pipeline import Pipeline, PoseSource
+from rstv_lightning.inference.pipeline import Pipeline
+from rstv_lightning.inference.sharing import as_finished
 from rstv_lightning.io.cache.entries import Cache
 from rstv_lightning.io.cache.keys import code_of, fingerprint
 from rstv_lightning.io.predictions import Prediction
 from rstv_lightning.io.run_folder import PREDICTIONS
 from rstv_lightning.ready.stored import WEIGHTS as SHIPPED
-from rstv_lightning.runtime.ranks import shared_map
+from rstv_lightning.runtime.ranks import gathered, own_share, rank
+from rstv_lightning.runtime.route import Route
 from rstv_lightning.runtime.seeds import generator_for
 from rstv_lightning.tracking.finding.detection import AUTO
 from rstv_lightning.tracking.identity.person import Person
@@ -66,8 +70,8 @@ class Scoring:
         """Predictions are written into the run's folder `out`, if it is given."""
         clips = self.dataset.split(split)
         model = self.model
-        score = partial(self._score, clips, model.pipeline(), self._observer_key(), out)
-        outcomes = shared_map(score, range(len(clips)), f"Scoring {split} clips")
+        shares = gathered(partial(self._own_outcomes, clips, out, f"Scoring {split} clips"))
+        outcomes = [outcome for _, outcome in sorted(pair for share in shares for pair in share.items())]
         protocol = {
             "split": split,
             "boxes": "labels" if self._from_labels else "tracked",
@@ -88,7 +92,22 @@ class Scoring:
     def _from_labels(self) -> bool:
         return self.label_boxes or not self.model.can_track
 
-    def _observer_key(self) -> str | None:
+    def _own_outcomes(self, clips: list[Clip], out: Path | None, title: str) -> dict[int, Outcome]:
+        """Of this rank's clips, by index. They take the route that as many videos would in `predict_many`."""
+        own = own_share(list(range(len(clips))))
+        if not own:
+            return {}
+        device = self.model.batch_device(lambda: sum(len(clips[index]) for index in own), len(own))
+        observer = self._observer_key(device)
+
+        def score(model: PoseEstimator, route: Route, index: int) -> Outcome:
+            return replace(self, model=model)._score(clips[index], index, route, observer, out)
+
+        with closing(as_finished(self.model, device, score, own, [self.protocol.detector or AUTO])) as outcomes:
+            shown = tqdm(outcomes, title, len(own), unit="clip", mininterval=1, disable=rank() > 0)
+            return {own[place]: outcome.result() for place, outcome in shown}
+
+    def _observer_key(self, batch_device: torch.device | None) -> str | None:
         """A hash of all that a clip's boxes and features depend on beside the clip. None if they are not kept."""
         model = self.model
         if self.cache is None or model.spec.stabilised:  # whose per-frame features are whole pictures
@@ -99,17 +118,14 @@ class Scoring:
             motion,
             model.spec.frame_rate,
             self.protocol.detector,
-            model.device.type,
+            batch_device and batch_device.type,
             model.is_of_people,
             model.spec.span,
             model.mean_pose,
         )
         return fingerprint(code_of(self), SHIPPED, model.features_key(), tracker, settings)
 
-    def _score(
-        self, clips: list[Clip], pipeline: PoseSource, observer: str | None, out: Path | None, index: int
-    ) -> Outcome:
-        clip = clips[index]
+    def _score(self, clip: Clip, index: int, route: Route, observer: str | None, out: Path | None) -> Outcome:
         model = self.model
         in_view = clip.in_view(model.skeleton.root)
         true = torch.full((len(clip), 3), torch.nan)
@@ -122,7 +138,7 @@ class Scoring:
                 start = None if self._from_labels else rough_box(clip, first, self.protocol.seed)
         elif self._from_labels:
             raise InputError(f"{clip.video} has no labels to take boxes from; use a model that has a tracker")
-        prediction = self._predict(clip.part(first, len(clip)), pipeline, observer, true[first:], start)
+        prediction = self._predict(clip.part(first, len(clip)), route, observer, true[first:], start)
 
         record: dict[str, Any] = {"video": str(clip.video), "start": clip.start + first, "box": start}
         if out:
@@ -143,16 +159,19 @@ class Scoring:
     def _predict(
         self,
         clip: Clip,
-        pipeline: PoseSource,
+        route: Route,
         observer: str | None,
         true: Float[Tensor, "N 3"],
         start: list[int] | None,
     ) -> Prediction:
+        pipeline = self.model.pipeline(route)
+
         def observations() -> Iterator[Observation]:
+            frames = route.while_wanted(clip.frames())
             if self._from_labels:
-                return at_given_boxes(clip.frames(), map(tuple, true.tolist()))
-            tracks = self.model.tracks([Person(start)], self.protocol.detector or AUTO)
-            return tracks.observe(clip.frames())
+                return at_given_boxes(frames, map(tuple, true.tolist()))
+            tracks = self.model.tracks([Person(start)], self.protocol.detector or AUTO, route)
+            return tracks.observe(frames)
 
         if self.cache and observer and isinstance(pipeline, Pipeline):
             key = fingerprint(observer, clip.identity(), true if self._from_labels else start)

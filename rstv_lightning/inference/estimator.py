@@ -1,6 +1,7 @@
 """Frames in, poses out: what programs call."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Unpack
@@ -11,69 +12,78 @@ from rstv_lightning.errors import InputError
 from rstv_lightning.features.extractor import Extractor
 from rstv_lightning.geometry.camera import Camera
 from rstv_lightning.inference.assembly import Assembly, size_for
-from rstv_lightning.inference.everyone import People
+from rstv_lightning.inference.everyone import People, checked_count
+from rstv_lightning.inference.many import Video, VideoResult, in_order, results_of
 from rstv_lightning.inference.pipeline import Pipeline, PoseSource
+from rstv_lightning.inference.placed_model import PlacedModel
 from rstv_lightning.inference.predictor import (
     FEATURES_GRAPH,
-    Exported,
     Predictor,
     export_graphs,
     with_weights,
 )
+from rstv_lightning.inference.rehearsal import look_at_blanks, pose_blanks
 from rstv_lightning.inference.request import Options, Pictures, Request
 from rstv_lightning.io.calibration import read_camera
 from rstv_lightning.io.model_folder import damaged, names_ready_model, read_model, require_new_folder, write_model
 from rstv_lightning.io.predictions import Prediction
 from rstv_lightning.io.units import axis_vector
-from rstv_lightning.model import PoseModel, extractor_class, regressor_class
+from rstv_lightning.model import extractor_class, regressor_class
 from rstv_lightning.nn.graphs import Graph
-from rstv_lightning.runtime.devices import pick_device
-from rstv_lightning.runtime.parallel import IN_THIS_THREAD, Workers
+from rstv_lightning.runtime.devices import accelerator
+from rstv_lightning.runtime.route import Route, Runner
 from rstv_lightning.spec import READY_MODELS, ModelSpec
+from rstv_lightning.tracking.batched_tracks import BatchedTracks
 from rstv_lightning.tracking.eyes import Eyes
 from rstv_lightning.tracking.finding.confirmation import Confirmation, ConfirmedDetector, looks_human
-from rstv_lightning.tracking.finding.detection import AUTO, PEOPLE, SCAN, Detector, PretrainedDetector, Scan
+from rstv_lightning.tracking.finding.detection import AUTO, NAMED, PEOPLE, SCAN, Detector, PretrainedDetector, Scan
 from rstv_lightning.tracking.guided import GuidedScene
 from rstv_lightning.tracking.identity.person import Person
 from rstv_lightning.tracking.scene import Scene
-from rstv_lightning.tracking.tracks import Tracks
+from rstv_lightning.tracking.tracks import SceneMaker, Tracks
+
+BATCHED_CHUNKS = 3  # of `chunk_size`, that make one where the route gathers
+GUIDED_EVERY = 15  # frames, for each call of the ready networks that check a model of people
 
 
-class PoseEstimator(PoseModel):
+class PoseEstimator(PlacedModel):
     """A whole model. `PoseEstimator.load("ready").predict(video)` is all that most programs need."""
 
     def __init__(self, spec: ModelSpec, features: Extractor | None = None) -> None:
         super().__init__(spec, features)
         self.chunk_size = 24  # frames handled at once; it sets speed and memory, and never the result
         self._lean = features is not None
-        self._exported: dict[str, Exported] = {}
-        self._detectors: dict[tuple[str, torch.device], Detector] = {}
 
     @classmethod
     def load(
         cls, folder: str | Path = READY_MODELS[0], device: str | torch.device | None = None, *, lean: bool = False
     ) -> "PoseEstimator":
-        """Open a saved model, or `ready` or `ready-fast`, on the named device or on a GPU when there is one.
+        """Open a saved model, or `ready` or `ready-fast`, on the named device. Without one, it stays on the CPU and
+        uses a GPU for the jobs that gain by it.
 
         A `lean` model opens seconds sooner if it has a pretrained backbone, but cannot be moved, trained or saved.
         """
+        only_graphs = accelerator() is None if device is None else str(device) == "cpu"
+        return cls._read(folder, lean and only_graphs).placed(device).eval()
+
+    @classmethod
+    def _read(cls, folder: str | Path, lean: bool) -> "PoseEstimator":
         from rstv_lightning.inference.ready_estimator import ReadyEstimator  # which is a subclass
 
-        device = pick_device(device)
         if names_ready_model(folder):
-            return ReadyEstimator.named(str(folder)).to(device)
+            return ReadyEstimator.named(str(folder))
         folder = Path(folder)
         spec, weights, stored = read_model(folder)
         if spec.is_ready:
             try:
-                return ReadyEstimator(spec, weights).to(device)
+                return ReadyEstimator(spec, weights)
             except InputError as error:
                 raise damaged(folder, str(error)) from None
         graphs = {name: Graph(data) for name, data in stored.items()}
         extractor = extractor_class(spec.features.name)
         regressor_class(spec.regressor.name)  # a fault in a part is not the model's
         features = None
-        if lean and device.type == "cpu" and FEATURES_GRAPH in graphs:
+        if lean and FEATURES_GRAPH in graphs:
             features = extractor.from_graph(spec, graphs.pop(FEATURES_GRAPH))
             weights = {name: weight for name, weight in weights.items() if not name.startswith("features.")}
         try:
@@ -84,7 +94,7 @@ class PoseEstimator(PoseModel):
         except RuntimeError:
             raise damaged(folder, "its weights do not fit the networks that config.json describes") from None
         estimator._exported = with_weights(estimator, graphs)
-        return estimator.to(device).eval()
+        return estimator
 
     def save(self, folder: str | Path) -> None:
         if self._lean:
@@ -111,7 +121,7 @@ class PoseEstimator(PoseModel):
         own lens is assumed. `start` and `end` are in seconds. A damaged file gives the frames that it has, and a
         `DamagedVideoWarning`.
         """
-        return Request(self, box, calibration, camera, **options).person_in(Path(video), start, end)
+        return self.predict_many([video], box, calibration, camera, start=start, end=end, **options)[0]
 
     def predict_people(
         self,
@@ -126,11 +136,13 @@ class PoseEstimator(PoseModel):
         **options: Unpack[Options],
     ) -> list[Prediction]:
         """The same for everyone, or for so many of those who are seen most. Whoever is in the `box` is person 1."""
-        return Request(self, box, calibration, camera, **options).people_in(Path(video), people, start, end)
+        arguments = dict(box=box, calibration=calibration, camera=camera, start=start, end=end, **options)
+        checked_count(people)
+        return in_order(results_of(self, [video], people, arguments))[0]
 
     def predict_many(
         self,
-        videos: Sequence[str | Path],
+        videos: Iterable[Video],
         box: Sequence[float] | None = None,
         calibration: str | Path | None = None,
         camera: str | None = None,
@@ -139,8 +151,31 @@ class PoseEstimator(PoseModel):
         end: float | None = None,
         **options: Unpack[Options],
     ) -> list[Prediction]:
-        """What `predict` gives for each video, in order."""
-        return [self.predict(video, box, calibration, camera, start=start, end=end, **options) for video in videos]
+        """What `predict` gives for each video, in order. They share the cores, and the batches of a GPU.
+
+        In place of a video, a dictionary gives it arguments of its own: `{"video": "a.mp4", "camera": "left"}`.
+        """
+        arguments = dict(box=box, calibration=calibration, camera=camera, start=start, end=end, **options)
+        return [prediction for [prediction] in in_order(results_of(self, videos, None, arguments))]
+
+    def predict_each(
+        self,
+        videos: Iterable[Video],
+        people: People | None = None,
+        *,
+        box: Sequence[float] | None = None,
+        calibration: str | Path | None = None,
+        camera: str | None = None,
+        start: float | None = None,
+        end: float | None = None,
+        **options: Unpack[Options],
+    ) -> Generator[VideoResult, None, None]:
+        """The same, or with `people` what `predict_people` gives, as each video is finished.
+
+        A video that cannot be read has an `error`, and the others go on. Closing the generator ends the work.
+        """
+        arguments = dict(box=box, calibration=calibration, camera=camera, start=start, end=end, **options)
+        return results_of(self, videos, people, arguments)
 
     def stream(
         self,
@@ -202,7 +237,7 @@ class PoseEstimator(PoseModel):
             return looks_human(self.skeleton, self.mean_pose, self.spec.height)
         return self.spec.of_people
 
-    def detector(self, name: str) -> Detector:
+    def detector(self, name: str, run: Runner | None = None) -> Detector:
         if not self.can_track:
             raise InputError("this model was trained with motion=labels and has no tracker; train with motion=cnn")
         if (name, self.device) not in self._detectors:
@@ -210,35 +245,45 @@ class PoseEstimator(PoseModel):
         return self._detectors[name, self.device]
 
     def _make_detector(self, name: str) -> Detector:
-        return Scan() if name in (AUTO, PEOPLE, SCAN) else PretrainedDetector(name, self.device)
+        if name in NAMED:
+            return Scan()
+        return PretrainedDetector(name, self._choice.accelerator if self._choice else self.device)
 
-    def _confirmation(self, detector: str) -> Confirmation | None:
+    def _confirmation(self, detector: str, run: Runner | None) -> Confirmation | None:
         if detector == PEOPLE or (detector != SCAN and self.is_of_people):
-            return Confirmation(self.skeleton, self.mean_pose, self.spec.span, self.device)
+            return Confirmation(self.skeleton, self.mean_pose, self.spec.span, run=run)
         return None
 
-    def predictor(self) -> Predictor:
-        """The networks as they are now, compiled. It takes milliseconds."""
-        return Predictor(self, self._exported)
+    def rehearse(self, predictor: Predictor, frames: int) -> None:
+        pose_blanks(predictor, frames)
+        if self.can_track:
+            look_at_blanks(predictor.tracker, frames // 2)  # with two steps each
+            if guide := self._confirmation(AUTO, predictor.run):
+                for _ in range(frames // GUIDED_EVERY):
+                    look_at_blanks(guide.poses, 1)
 
     def tracks(
-        self, people: Sequence[Person], detector: str = AUTO, workers: Workers = IN_THIS_THREAD, others: float = 0
+        self, people: Sequence[Person], detector: str = AUTO, route: Route | None = None, others: float = 0
     ) -> Tracks:
+        route = route or self.route()
         finder = self.detector(detector)
-        tracker = self.predictor().tracker
+        tracker = self.predictor(route.run).tracker
         eyes = Eyes(tracker, self.skeleton)
-        if not (confirmation := self._confirmation(detector)):
-            return Tracks(tracker, partial(Scene, eyes, finder), people, others)
-        if isinstance(finder, Scan):
-            finder = ConfirmedDetector(confirmation, tracker)
-        return Tracks(tracker, partial(GuidedScene, eyes, confirmation, finder, workers), people, others)
+        scene: SceneMaker = partial(Scene, eyes, finder)
+        if confirmation := self._confirmation(detector, route.run):
+            if isinstance(finder, Scan):
+                finder = ConfirmedDetector(confirmation, tracker)
+            scene = partial(GuidedScene, eyes, confirmation, finder, route.workers)
+        if route.gathers:
+            return BatchedTracks(tracker, scene, people, others, rate=math.inf)
+        return Tracks(tracker, scene, people, others)
 
-    def pipeline(self, workers: Workers = IN_THIS_THREAD, live: bool = False) -> PoseSource:
-        if live:
-            return Pipeline(self.predictor(), chunk_size=1, window_chunk=1)
+    def pipeline(self, route: Route | None = None) -> PoseSource:
+        route = route or self.route()
+        chunk = 1 if route.live else self.chunk_size * (BATCHED_CHUNKS if route.gathers else 1)
         # A stabilised window is T pictures; any other is small, and regressors like large batches.
-        window_chunk = 1 if self.spec.stabilised else 2 * self.chunk_size
-        return Pipeline(self.predictor(), self.chunk_size, window_chunk, workers)
+        window_chunk = 1 if route.live or self.spec.stabilised else 2 * chunk
+        return Pipeline(self.predictor(route.run), chunk, window_chunk, route)
 
     def assembly(self, camera: Camera, up: str | None = None, height: float | None = None) -> Assembly:
         """`up` is None where the camera's place in the world is unknown."""

@@ -6,7 +6,8 @@ spans a gap or holds another person's frames.
 
 import math
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
@@ -23,8 +24,11 @@ from rstv_lightning.inference.records import Described, Posed, TrackedFrame, Who
 from rstv_lightning.inference.tracklets import by_tracklet
 from rstv_lightning.motion.crops import Regions
 from rstv_lightning.motion.rectify import Rectifier
-from rstv_lightning.runtime.parallel import IN_THIS_THREAD, Backlog, Workers
+from rstv_lightning.runtime.parallel import Backlog
+from rstv_lightning.runtime.route import Route
 from rstv_lightning.tracking.observation import Observation
+
+MOST_FRAMES = 512  # in a batch of several chunks
 
 
 class PoseSource(Protocol):
@@ -37,25 +41,28 @@ class Pipeline:
     predictor: Predictor
     chunk_size: int  # frames described at once
     window_chunk: int  # windows regressed at once
-    workers: Workers = IN_THIS_THREAD
+    route: Route
 
     def poses(self, observations: Iterable[Observation]) -> Iterator[Posed]:
         return self.regress(self.describe(observations))
 
     def describe(self, observations: Iterable[Observation]) -> Iterator[Described]:
         """Crop and describe each frame once. None of this depends on the window."""
-        return by_tracklet(observations, partial(_Describing, self), Described.nobody)
+        submit = self.route.submitter(self.predictor.describe, MOST_FRAMES // self.chunk_size)
+        return by_tracklet(observations, partial(_Describing, self, submit), Described.nobody)
 
     def regress(self, records: Iterable[Described]) -> Iterator[Posed]:
         """Each frame's pose, as soon as its window is whole."""
         tracklets: dict[Who, _Regressing] = {}
+        frames = self.window_chunk + self.predictor.model.spec.window - 1
+        submit = self.route.submitter(self.predictor.regress, MOST_FRAMES // frames)
         for record in records:
             who = record.video, record.person
             if who not in tracklets and not record.features:
                 yield self._nobody(record)
                 continue
             if who not in tracklets:
-                tracklets[who] = _Regressing(self, who, start=record.frames[0].time)
+                tracklets[who] = _Regressing(self, submit, who, start=record.frames[0].time)
             yield from tracklets[who].add(record)
             if record.last:
                 yield from tracklets.pop(who).finish()
@@ -73,14 +80,14 @@ class _Describing:
     They begin and end with those of `halo` more frames, which stand for all repeats of the edge frame.
     """
 
-    def __init__(self, pipeline: Pipeline, who: Who) -> None:
+    def __init__(self, pipeline: Pipeline, submit: Callable[[list[Regions]], Future[Tensor]], who: Who) -> None:
         spec = pipeline.predictor.model.spec
-        halo = pipeline.predictor.features.halo
+        halo = pipeline.predictor.model.features.halo
         self.who = who
         self.frames: list[TrackedFrame] = []
-        self.rectifier = Rectifier(pipeline.predictor.features.crop_size, spec.frame_rate, spec.aligned)
+        self.rectifier = Rectifier(pipeline.predictor.model.features.crop_size, spec.frame_rate, spec.aligned)
         self.chunks = SlidingChunks[Regions](pipeline.chunk_size, overlap=2 * halo, before=2 * halo, after=2 * halo)
-        self.backlog = Backlog(pipeline.predictor.describe, pipeline.workers)
+        self.backlog = Backlog(submit, pipeline.route.depth)
 
     def add(self, observation: Observation) -> Iterator[Described]:
         assert observation.box is not None
@@ -102,9 +109,11 @@ class _Describing:
 class _Regressing:
     """One tracklet, from features at the model's frame rate to poses at the video's own times."""
 
-    def __init__(self, pipeline: Pipeline, who: Who, start: float) -> None:
+    def __init__(
+        self, pipeline: Pipeline, submit: Callable[[list[Tensor]], Future[Tensor]], who: Who, start: float
+    ) -> None:
         spec = pipeline.predictor.model.spec
-        halo = pipeline.predictor.features.halo
+        halo = pipeline.predictor.model.features.halo
         before, after = window_extent(spec.window)
         self.who = who
         self.start = start
@@ -114,7 +123,7 @@ class _Regressing:
         self.latest: list[Tensor] = []  # the last of them, to interpolate from
         # The features already reach `halo` past each end. A window that is narrower leaves the rest out.
         self.chunks = SlidingChunks[Tensor](pipeline.window_chunk, spec.window - 1, before - halo, after - halo)
-        self.backlog = Backlog(pipeline.predictor.regress, pipeline.workers)
+        self.backlog = Backlog(submit, pipeline.route.depth)
 
     def add(self, record: Described) -> Iterator[Posed]:
         self.waiting.extend(record.frames)

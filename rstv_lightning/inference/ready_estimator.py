@@ -1,7 +1,8 @@
 """A ready model: the same steps from frames to poses, with the pretrained networks as their parts."""
 
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -10,10 +11,13 @@ from torch import Tensor
 from rstv_lightning.errors import InputError
 from rstv_lightning.features.ready import ReadyFeatures
 from rstv_lightning.geometry.camera import Camera
+from rstv_lightning.inference.device_networks import DeviceNetworks
 from rstv_lightning.inference.estimator import PoseEstimator
 from rstv_lightning.inference.mapped_assembly import MappedAssembly
+from rstv_lightning.inference.predictor import Predictor
 from rstv_lightning.inference.ready_assembly import ReadyAssembly
 from rstv_lightning.inference.ready_pipeline import ReadyPipeline
+from rstv_lightning.inference.rehearsal import look_at_blanks
 from rstv_lightning.io.calibration import evident_units, evident_up
 from rstv_lightning.io.model_folder import require_new_folder, write_model
 from rstv_lightning.ready.models import ready_spec
@@ -21,16 +25,21 @@ from rstv_lightning.ready.skeleton import MEAN_POSE
 from rstv_lightning.ready.stored import StoredNetwork, shipped
 from rstv_lightning.regressors.filter import PoseFilter
 from rstv_lightning.regressors.joint_map import MappedFilter
-from rstv_lightning.runtime.parallel import IN_THIS_THREAD, Workers
+from rstv_lightning.runtime.route import Route, Runner
 from rstv_lightning.spec import ModelSpec
-from rstv_lightning.tracking.finding.detection import AUTO, PEOPLE, SCAN, Detector, PretrainedDetector
+from rstv_lightning.tracking.batched_tracks import BatchedTracks
+from rstv_lightning.tracking.eyes import ReadyEyes
+from rstv_lightning.tracking.finding.detection import AUTO, PEOPLE, SCAN, Detector
 from rstv_lightning.tracking.finding.people import PeopleDetector
 from rstv_lightning.tracking.identity.person import Person
 from rstv_lightning.tracking.pose_tracker import PoseTracker
 from rstv_lightning.tracking.ready_tracks import ReadyTracks
+from rstv_lightning.tracking.scene import Scene
+from rstv_lightning.tracking.tracks import Tracks
 
 CHUNK = 2.0  # seconds of a file that are filtered at once
 LIVE_CHUNK = 0.1  # ... and of a stream
+REHEARSED_RATE = 50.0  # frames a second
 
 
 class ReadyEstimator(PoseEstimator):
@@ -74,29 +83,44 @@ class ReadyEstimator(PoseEstimator):
         learned = self.state_dict() if isinstance(self.regressor, MappedFilter) else {}
         write_model(Path(folder), self.spec, weights | learned, {})
 
-    def detector(self, name: str) -> Detector:
+    def detector(self, name: str, run: Runner | None = None) -> Detector:
         """The ready one costs nothing to make, and must have the networks as they are now."""
         if name in (AUTO, PEOPLE):
-            return PeopleDetector(self.features.networks["detector"], self._poses("small"))
+            run = run or self.route().run
+            return PeopleDetector(self.features.networks["detector"], self._poses("small", run))
         return super().detector(name)
 
     def _make_detector(self, name: str) -> Detector:
         if name == SCAN:
             raise InputError("a ready model has no shift CNNs to scan with; leave the detector out")
-        return PretrainedDetector(name, self.device)
+        return super()._make_detector(name)
+
+    def networks_on(self, device: torch.device) -> Runner:
+        return DeviceNetworks({name: network.answers for name, network in self.features.networks.items()}, device)
+
+    def _shared_with_copies(self) -> list[object]:
+        return [*super()._shared_with_copies(), self.features]
+
+    def rehearse(self, predictor: Predictor, frames: int) -> None:
+        for name, rate in (("small", self.features.small_rate), ("large", self.features.large_rate)):
+            if rate:
+                look_at_blanks(self._poses(name, predictor.run), math.ceil(frames * rate / REHEARSED_RATE))
 
     def tracks(
-        self, people: Sequence[Person], detector: str = AUTO, workers: Workers = IN_THIS_THREAD, others: float = 0
-    ) -> ReadyTracks:
-        tracker = replace(
-            self._poses("small"), second_opinion=self._poses("large") if self.features.large_rate else None
-        )
-        return ReadyTracks(tracker, self.detector(detector), people, others, self.features.small_rate, workers)
+        self, people: Sequence[Person], detector: str = AUTO, route: Route | None = None, others: float = 0
+    ) -> Tracks:
+        route = route or self.route()
+        tracker = PoseTracker(self.features.networks["small"], route.run, second_opinion=self._large(route.run))
+        scene = partial(Scene, ReadyEyes(tracker), self.detector(detector, route.run))
+        if route.gathers:
+            return BatchedTracks(tracker, scene, people, others, self.features.small_rate)
+        return ReadyTracks(tracker, scene, people, others, self.features.small_rate, route.workers)
 
-    def pipeline(self, workers: Workers = IN_THIS_THREAD, live: bool = False) -> ReadyPipeline:
-        rate = self.features.large_rate
-        large = self._poses("large") if rate else None
-        return ReadyPipeline(self._poses("small"), large, rate, self.regressor, LIVE_CHUNK if live else CHUNK, workers)
+    def pipeline(self, route: Route | None = None) -> ReadyPipeline:
+        route = route or self.route()
+        networks = self._poses("small", route.run), self._large(route.run)
+        chunk = LIVE_CHUNK if route.live else CHUNK
+        return ReadyPipeline(*networks, self.features.large_rate, self.regressor, chunk, route)
 
     def _assembly(self, camera: Camera, up: Sequence[float] | None, size: float | None) -> ReadyAssembly:
         if isinstance(self.regressor, MappedFilter):
@@ -109,5 +133,8 @@ class ReadyEstimator(PoseEstimator):
     def default_up(self, camera: Camera, calibrated: bool) -> str | None:
         return evident_up(camera) if calibrated else None
 
-    def _poses(self, name: str) -> PoseTracker:
-        return PoseTracker(self.features.networks[name], self.device)
+    def _poses(self, name: str, run: Runner | None) -> PoseTracker:
+        return PoseTracker(self.features.networks[name], run)
+
+    def _large(self, run: Runner | None) -> PoseTracker | None:
+        return self._poses("large", run) if self.features.large_rate else None

@@ -1,7 +1,7 @@
 """The steps from observations to poses for a ready model. Tracking has already given each frame's keypoints."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
@@ -15,13 +15,14 @@ from rstv_lightning.inference.tracklets import by_tracklet
 from rstv_lightning.ready.skeleton import LIMBS, SKELETON, span_of
 from rstv_lightning.ready.steps import Keypoints
 from rstv_lightning.regressors.filter import Looks, PoseFilter
-from rstv_lightning.runtime.parallel import Workers
+from rstv_lightning.runtime.route import Route
 from rstv_lightning.tracking.observation import Observation
 from rstv_lightning.tracking.pose_tracker import PoseTracker
 
 LARGE_VIEW = 0.93  # the large network's crop over the box
 HARD = 0.05  # the small network's expected error, in spans, above which the large one looks sooner
 SOONER = 0.55  # ... after this share of its usual interval
+MOST_CORRECTIONS = 64  # in a batch. Their frames are kept meanwhile
 NOT_SEEN = torch.full((len(SKELETON.names), 4), torch.nan)
 
 
@@ -34,13 +35,18 @@ class ReadyPipeline:
     large_rate: float
     filter: PoseFilter
     chunk: float  # seconds that are filtered at once; it sets speed and delay, and never the result
-    workers: Workers
+    route: Route
 
     def poses(self, observations: Iterable[Observation]) -> Iterator[Posed]:
         def nobody(who: Who, time: float) -> Posed:
             return Posed.nobody(who, [time], *NOT_SEEN.shape)
 
-        return by_tracklet(observations, partial(_Tracklet, self), nobody)
+        submit = self.route.submitter(self._corrections, MOST_CORRECTIONS)
+        return by_tracklet(observations, partial(_Tracklet, self, submit), nobody)
+
+    def _corrections(self, observations: list[Observation]) -> list[Keypoints]:
+        assert self.large is not None
+        return _keypoints(self.large, observations, LARGE_VIEW)
 
 
 class _Look(NamedTuple):
@@ -50,8 +56,9 @@ class _Look(NamedTuple):
 
 
 class _Tracklet:
-    def __init__(self, pipeline: ReadyPipeline, who: Who) -> None:
+    def __init__(self, pipeline: ReadyPipeline, submit: Callable[[Observation], Future[Keypoints]], who: Who) -> None:
         self.pipeline = pipeline
+        self.submit = submit
         self.who = who
         self.looks: deque[_Look] = deque()
         self.waiting: deque[float] = deque()  # the times of frames that have no pose yet
@@ -64,7 +71,7 @@ class _Tracklet:
         self.waiting.append(time)
         small = observation.keypoints
         if small is None and (observation.given or not self.looks):
-            small = _keypoints(self.pipeline.small, observation)
+            [small] = _keypoints(self.pipeline.small, [observation])
         if small is None:
             return
         self.latest = observation
@@ -90,10 +97,10 @@ class _Tracklet:
         hard = small[LIMBS, 3].mean() > HARD * span_of(small[:, :3])
         # The usual interval is a little short too, since timestamps are rounded.
         self.correction_due = self.latest.frame.time + (SOONER if hard else 0.95) / pipeline.large_rate
-        self.corrections.append(pipeline.workers.submit(_keypoints, pipeline.large, self.latest, LARGE_VIEW))
+        self.corrections.append(self.submit(self.latest))
         self.looks[-1] = self.looks[-1]._replace(large=self.corrections[-1])
         self.latest = None
-        if len(self.corrections) > pipeline.workers.cores:
+        if len(self.corrections) > (MOST_CORRECTIONS if pipeline.route.gathers else pipeline.route.depth):
             self.corrections.popleft().result()
 
     @torch.inference_mode()
@@ -113,7 +120,7 @@ class _Tracklet:
 
 
 @torch.inference_mode()
-def _keypoints(network: PoseTracker, observation: Observation, view: float = 1.0) -> Keypoints:
-    assert observation.box is not None
-    u, v, side = observation.box
-    return network.step([observation.frame], torch.tensor([[u, v, view * side]], dtype=torch.float64)).landmarks[0]
+def _keypoints(network: PoseTracker, observations: list[Observation], view: float = 1.0) -> list[Keypoints]:
+    boxes = torch.tensor([observation.box for observation in observations], dtype=torch.float64)
+    boxes[:, 2] *= view
+    return list(network.step([observation.frame for observation in observations], boxes).landmarks.unbind())

@@ -1,22 +1,23 @@
 """One call for poses: of one person or several, from a file or from frames as they arrive."""
 
 import math
-import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict, TypeVar
 
-from rstv_lightning.errors import DamagedVideoWarning, InputError
+from rstv_lightning.errors import InputError
 from rstv_lightning.inference.assembly import Assembly
 from rstv_lightning.inference.everyone import FIRST, Assemblies, People, checked_count, frame_by_frame, whole_video
 from rstv_lightning.io.frames import Frame, Image
 from rstv_lightning.io.predictions import Prediction
 from rstv_lightning.io.video import checked_rate, read_frames
 from rstv_lightning.runtime.devices import keep_freed_memory
-from rstv_lightning.runtime.parallel import Workers, one_torch_thread, read_ahead, worker_threads
+from rstv_lightning.runtime.parallel import one_torch_thread, read_ahead
+from rstv_lightning.runtime.route import Route
+from rstv_lightning.tracking.batched_tracks import stretch_frames
 from rstv_lightning.tracking.finding.detection import AUTO
 from rstv_lightning.tracking.identity.person import Person
 
@@ -35,7 +36,7 @@ class Options(TypedDict, total=False):
     units: str | None  # the calibration's; by default the training data's, or for a ready model what is evident
     up: str | None  # its up axis, likewise
     detector: str  # auto, people, scan, or a pretrained model's name or folder
-    fps: float | None  # of a folder, or of frames without times; by default the model's
+    fps: float | None  # in place of a file's own clock; for a folder, or frames without times, by default the model's
 
 
 @dataclass(frozen=True)
@@ -52,29 +53,50 @@ class Request:
     detector: str = AUTO
     fps: float | None = None
 
-    def person_in(self, video: Path, start: float | None, end: float | None) -> Prediction:
-        with self._decoding(video, start, end) as (first, frames, workers):
-            assembly = self._assemblies(first, video)(FIRST)
-            tracks = self.model.tracks([self._person(first, video)], self.detector, workers)
-            prediction = assembly.whole(self.model.pipeline(workers).poses(tracks.observe(frames)))
-        people_seen = tracks.scenes[0].people_seen if self.box is None else None
-        return replace(prediction, video=video.absolute().name, people_seen=people_seen)
-
-    def people_in(self, video: Path, people: People, start: float | None, end: float | None) -> list[Prediction]:
-        count = checked_people(people, self.box, self.height)
-        with self._decoding(video, start, end) as (first, frames, workers):
-            assemblies = self._assemblies(first, video)
-            tracks = self.model.tracks(self._boxed(first, video), self.detector, workers, others=math.inf)
-            pipeline = self.model.pipeline(workers)
-            found = whole_video(tracks.frames(frames), pipeline, assemblies, count, keep_first=self.box is not None)
+    def in_file(
+        self,
+        video: Path,
+        people: People | None,
+        start: float | None,
+        end: float | None,
+        route: Route,
+        on_damage: Callable[[str], object],
+    ) -> list[Prediction]:
+        """One person's prediction, unless `people` are asked for."""
+        count = None if people is None else checked_people(people, self.box, self.height)
+        source = read_frames(
+            video, self.model.spec.frame_rate, on_damage, route.workers.cores, start, end, fps=self.fps
+        )
+        first = next(source)
+        with closing(read_ahead(source, 1 + stretch_frames(first) // 2 if route.gathers else DECODE_AHEAD)) as later:
+            frames = route.while_wanted(chain([first], later))
+            if count is None:
+                found = [self._person_in(video, first, frames, route)]
+            else:
+                found = self._people_in(video, first, frames, route, count)
         return [replace(prediction, video=video.absolute().name) for prediction in found]
+
+    def _person_in(self, video: Path, first: Frame, frames: Iterator[Frame], route: Route) -> Prediction:
+        assembly = self._assemblies(first, video)(FIRST)
+        tracks = self.model.tracks([self._person(first, video)], self.detector, route)
+        prediction = assembly.whole(self.model.pipeline(route).poses(tracks.observe(frames)))
+        return replace(prediction, people_seen=tracks.scenes[0].people_seen if self.box is None else None)
+
+    def _people_in(
+        self, video: Path, first: Frame, frames: Iterator[Frame], route: Route, count: float
+    ) -> list[Prediction]:
+        assemblies = self._assemblies(first, video)
+        tracks = self.model.tracks(self._boxed(first, video), self.detector, route, others=math.inf)
+        pipeline = self.model.pipeline(route)
+        return whole_video(tracks.frames(frames), pipeline, assemblies, count, keep_first=self.box is not None)
 
     def person_live(self, pictures: Pictures) -> Iterator[Prediction]:
         first, frames = self._arriving(pictures)
         if first:
             assembly = self._assemblies(first, STREAM)(FIRST)
-            tracks = self.model.tracks([self._person(first, STREAM)], self.detector)
-            for part in _on_one_core(map(assembly, self.model.pipeline(live=True).poses(tracks.observe(frames)))):
+            route = self.model.route()._replace(live=True)
+            tracks = self.model.tracks([self._person(first, STREAM)], self.detector, route)
+            for part in _on_one_core(map(assembly, self.model.pipeline(route).poses(tracks.observe(frames)))):
                 yield from part.rows()
 
     def people_live(self, pictures: Pictures, people: People) -> Iterator[dict[int, Prediction]]:
@@ -83,31 +105,13 @@ class Request:
         if first:
             assemblies = self._assemblies(first, STREAM)
             boxed = self._boxed(first, STREAM)
-            tracks = self.model.tracks(boxed, self.detector, others=count - len(boxed))
-            yield from _on_one_core(frame_by_frame(tracks.frames(frames), self.model.pipeline(live=True), assemblies))
-
-    @property
-    def _rate(self) -> float:
-        return self.model.spec.frame_rate if self.fps is None else self.fps
-
-    @contextmanager
-    def _decoding(
-        self, video: Path, start: float | None, end: float | None
-    ) -> Iterator[tuple[Frame, Iterator[Frame], Workers]]:
-        """The first frame, all frames, and threads to work in."""
-        damage: list[str] = []
-        keep_freed_memory()
-        with worker_threads() as workers:
-            source = read_frames(video, self._rate, damage.append, workers.cores, start, end)
-            with closing(read_ahead(source, DECODE_AHEAD)) as frames:
-                first = next(frames)
-                yield first, chain([first], frames), workers
-        for message in damage:
-            warnings.warn(message, DamagedVideoWarning, stacklevel=5)
+            route = self.model.route()._replace(live=True)
+            tracks = self.model.tracks(boxed, self.detector, route, others=count - len(boxed))
+            yield from _on_one_core(frame_by_frame(tracks.frames(frames), self.model.pipeline(route), assemblies))
 
     def _arriving(self, pictures: Pictures) -> tuple[Frame | None, Iterator[Frame]]:
         keep_freed_memory()
-        frames = _timed(pictures, checked_rate(self._rate, STREAM))
+        frames = _timed(pictures, checked_rate(self.model.spec.frame_rate if self.fps is None else self.fps, STREAM))
         first = next(frames, None)
         return first, chain([first] if first else [], frames)
 

@@ -1,10 +1,8 @@
 """Sorting interleaved observations into tracklets."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Protocol, TypeVar
 
-from rstv_lightning.geometry.timeline import Pauses
 from rstv_lightning.inference.records import Who
 from rstv_lightning.tracking.observation import Observation
 
@@ -24,11 +22,9 @@ def by_tracklet(
 ) -> Iterator[Record]:
     """Give each tracklet a step of its own. `nobody` makes the record of a time at which a person was not found."""
     steps: dict[Who, TrackletStep[Record]] = {}
-    pauses: dict[Who, Pauses] = defaultdict(Pauses)
     for observation in observations:
         who = observation.video, observation.person
-        paused = pauses[who].before(observation.frame.time)
-        if who in steps and (paused or observation.box is None):
+        if who in steps and (observation.after_pause or observation.box is None):
             yield from steps.pop(who).finish()
         if observation.box is None:
             yield nobody(who, observation.frame.time)

@@ -20,11 +20,13 @@ from rstv_lightning.motion.crops import cut_regions
 from rstv_lightning.motion.shift_cnn import ShiftCNN, ShiftEstimate
 from rstv_lightning.nn.folding import folded, trial_input
 from rstv_lightning.nn.graphs import Graph
+from rstv_lightning.runtime.route import Runner
 
 ALGORITHM_1 = ("coarse", "coarse", "fine", "fine")
 START_SIZES = (1.0, 1.35, 1.8)  # box sides to try, over a rough box's longer side: stretched, upright and crouched
 RIVAL_FIT = 0.6  # of the best fit to a rough box, below which a start has slid off to someone else
 LOCKED = 0.5  # after a fine step smaller than this, coarse steps have nothing to add
+CPU_BATCH = 32  # patches whose grids stay in a core's cache
 LARGEST_SHIFT = 0.5  # in patch sides, and as a logarithm of size
 
 Boxes = Float[Tensor, "N 3"]  # u, v and side in pixels
@@ -76,7 +78,7 @@ class Detections(NamedTuple):
 
     def rows(self) -> list["Detections"]:
         count = len(self.boxes)
-        return [self] if count == 1 else [self.at(slice(row, row + 1)) for row in range(count)]
+        return [self] if count == 1 else list(map(Detections, *(field[:, None].unbind() for field in self)))
 
     def at(self, rows: Int[Tensor, " rows"] | Bool[Tensor, " N"] | slice) -> "Detections":
         return Detections(*(field[rows] for field in self))
@@ -123,6 +125,11 @@ class Tracker(nn.Module):
     def estimate(self, name: str, patches: UInt8[Tensor, "N S S 3"]) -> ShiftEstimate:
         return self.networks[name](patches.to(self.device).permute(0, 3, 1, 2).float() / 255)
 
+    def scan(self, patches: Float[Tensor, "N 3 S S"]) -> ShiftEstimate:
+        """The coarse network's answers for many patches, which are RGB from 0 to 1."""
+        parts = patches.to(self.device).split(CPU_BATCH)
+        return ShiftEstimate(*(torch.cat(own).cpu() for own in zip(*map(self.networks["coarse"], parts), strict=True)))
+
     def step(self, name: str, patches: Patches, boxes: Boxes) -> Detections:
         """The boxes after one network's correction. It reads no value, so a GPU never waits in it."""
         estimate = self.estimate(name, patches.pixels)
@@ -147,8 +154,17 @@ class Tracker(nn.Module):
             presence[name] = found.presence
         return found._replace(presence=torch.stack(list(presence.values())).mean(0))
 
-    def follow(self, frames: Sequence[Frame], last: Boxes, expected: Boxes) -> Detections:
-        """People who were at `last` a frame ago, and whose speed puts them at `expected`."""
+    def scout(self, frames: Sequence[Frame], boxes: Boxes) -> Detections:
+        """The quickest way to people who may be far from their boxes."""
+        return self.align(frames, boxes, ("coarse", "fine"))._replace(given=boxes)
+
+    def follow(
+        self, frames: Sequence[Frame], last: Boxes, expected: Boxes, mirrored: Sequence[bool] | None = None
+    ) -> Detections:
+        """People who were at `last` a frame ago, and whose speed puts them at `expected`.
+
+        A tracker that gains by it looks at the mirror image of those marked in `mirrored`.
+        """
         if not self.skip_coarse:
             return self.align(frames, last)
         found = self.step("fine", self.cut("fine", frames, expected), expected)
@@ -201,19 +217,38 @@ class Tracker(nn.Module):
         }
 
 
-class ExportedTracker(Tracker):
+class _StandIn(Tracker):
+    """A tracker whose networks run elsewhere."""
+
+    def __init__(self, tracker: Tracker) -> None:
+        nn.Module.__init__(self)
+        self.patch_size = tracker.patch_size
+        self.skip_coarse = tracker.skip_coarse
+
+
+class ExportedTracker(_StandIn):
     """A tracker whose steps go through its `graphs`.
 
     They take a patch at a time. A core gains nothing from more, and nobody's box then depends on who else is followed.
     """
 
     def __init__(self, tracker: Tracker, graphs: Mapping[str, Graph]) -> None:
-        nn.Module.__init__(self)
-        self.patch_size = tracker.patch_size
-        self.skip_coarse = tracker.skip_coarse
+        super().__init__(tracker)
         self.networks = tracker.networks  # which a scan slides over the frame
         self.anchor = tracker.anchor
         self.graphs = graphs
 
     def estimate(self, name: str, patches: UInt8[Tensor, "N S S 3"]) -> ShiftEstimate:
         return ShiftEstimate(*self.graphs[name].each(patches))
+
+
+class BatchedTracker(_StandIn):
+    def __init__(self, tracker: Tracker, run: Runner) -> None:
+        super().__init__(tracker)
+        self.run = run
+
+    def estimate(self, name: str, patches: UInt8[Tensor, "N S S 3"]) -> ShiftEstimate:
+        return ShiftEstimate(*self.run(name, patches))
+
+    def scan(self, patches: Float[Tensor, "N 3 S S"]) -> ShiftEstimate:
+        return self.estimate("coarse", (255 * patches).round().byte().permute(0, 2, 3, 1))

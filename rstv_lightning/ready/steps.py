@@ -1,5 +1,7 @@
 """One use of each ready network, as a tensor function from bytes to pixels. On a CPU it is compiled whole."""
 
+from collections.abc import Callable, Sequence
+
 import torch
 from jaxtyping import Bool, Float, Shaped, UInt8
 from torch import Tensor, nn
@@ -15,12 +17,14 @@ NOBODY = -20.0  # the logit of presence for them
 Keypoints = Float[Tensor, "*N J 4"]  # u, v, the depth from the root and the expected error, all in pixels
 
 
-def detection_step(network: nn.Module, pictures: UInt8[Tensor, "N H W 3"]) -> tuple[Float[Tensor, "N 4 H/8 W/8"]]:
-    return (network(pictures.permute(0, 3, 1, 2).float() / 255),)
+def answers_of(network: nn.Module, pictures: UInt8[Tensor, "N H W 3"]) -> Sequence[Tensor]:
+    """The detector's cells, or a `PoseEstimate`."""
+    answers = network(pictures.permute(0, 3, 1, 2).float() / 255)
+    return [answers] if isinstance(answers, Tensor) else answers
 
 
 def pose_step(
-    network: nn.Module,
+    estimate: Callable[[UInt8[Tensor, "N S S 3"]], Sequence[Tensor]],
     crops: UInt8[Tensor, "N S S 3"],
     placement: Float[Tensor, "N 4"],
     boxes: Float[Tensor, "N 3"],
@@ -29,9 +33,10 @@ def pose_step(
 ) -> tuple[Float[Tensor, "N 3"], Float[Tensor, " N"], Float[Tensor, " N"], Keypoints]:
     """The next boxes, the logits of presence, how far off the given boxes were (1 is too far), and the keypoints.
 
-    `crops` and `placement` are the `Regions` around the boxes. Those marked in `mirrored` have been flipped.
+    `estimate` gives a pose network's answers. `crops` and `placement` are the `Regions` around the boxes. Those marked
+    in `mirrored` have been flipped.
     """
-    points, errors, presence = network(crops.permute(0, 3, 1, 2).float() / 255)
+    points, errors, presence = estimate(crops)
     answers = torch.cat([points, errors[..., None]], dim=-1)
     answers = torch.where(mirrored[:, None, None], SKELETON.mirrored(answers), answers)
     keypoints = _in_pixels(answers, placement, boxes)

@@ -1,8 +1,8 @@
-"""A ready network's weights, and the quickest way to use them: an ONNX graph on a CPU, and PyTorch elsewhere."""
+"""A ready network's weights, and the quickest way to use them: an ONNX graph for a crop, and PyTorch for a batch."""
 
 import logging
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache, partial
 from pathlib import Path
@@ -12,14 +12,17 @@ from typing import Any
 
 import safetensors.torch
 import torch
+from jaxtyping import UInt8
 from torch import Tensor, nn
 
 from rstv_lightning.errors import InputError
 from rstv_lightning.io.cache.entries import Cache
 from rstv_lightning.io.cache.keys import code_of, fingerprint
+from rstv_lightning.nn.folding import folded, trial_input
 from rstv_lightning.nn.graphs import Graph
 from rstv_lightning.ready.networks import DetectorNetwork, LargeNetwork, SmallNetwork
-from rstv_lightning.ready.steps import detection_step, pose_step
+from rstv_lightning.ready.steps import answers_of, pose_step
+from rstv_lightning.runtime.route import Runner
 
 WEIGHTS = Path(__file__).with_name("weights")
 ARCHITECTURES: dict[str, Any] = {"detector": DetectorNetwork, "small": SmallNetwork, "large": LargeNetwork}
@@ -36,7 +39,6 @@ class StoredNetwork:
         self.name = name
         self.weights = weights
         self.architecture = ARCHITECTURES[name]
-        self._step: Callable[..., tuple[Tensor, ...]] = detection_step if name == "detector" else pose_step
         self._graph: Graph | None = None
         self._modules: dict[torch.device, nn.Module] = {}
 
@@ -59,21 +61,33 @@ class StoredNetwork:
         """A copy shares nothing that was prepared."""
         return StoredNetwork, (self.name, self.weights)
 
-    def prepare(self, device: torch.device) -> None:
-        """Call it before the network is used on a device."""
+    def prepare(self) -> None:
+        """Call it before the first `step` without a runner."""
         with _preparing:
-            if device.type == "cpu":
-                self._graph = self._graph or self._cached_graph()
-            elif device not in self._modules:
-                self._modules[device] = self.module().to(device)
+            self._graph = self._graph or self._cached_graph()
 
-    def step(self, device: torch.device, *inputs: Tensor) -> list[Tensor]:
-        """What `detection_step` or `pose_step` gives, on the CPU."""
-        if device in self._modules:
-            outputs = self._step(self._modules[device], *(tensor.to(device) for tensor in inputs))
-            return [output.cpu() for output in outputs]
-        assert self._graph is not None
-        return self._graph.each(*inputs, keep_axis=True)
+    def step(self, run: Runner | None, *inputs: Tensor) -> Sequence[Tensor]:
+        """What `pose_step` gives, or the detector's cells."""
+        if run is None:
+            assert self._graph is not None
+            return self._graph.each(*inputs, keep_axis=True)
+        answers = partial(run, self.name)
+        return answers(*inputs) if self.architecture is DetectorNetwork else pose_step(answers, *inputs)
+
+    def answers(self, pictures: UInt8[Tensor, "N H W 3"]) -> Sequence[Tensor]:
+        """On the pictures' device. It is what a runner calls."""
+        with _preparing:
+            if pictures.device not in self._modules:
+                self._modules[pictures.device] = self._folded(pictures.device)
+        return answers_of(self._modules[pictures.device], pictures)
+
+    @torch.inference_mode(False)
+    def _folded(self, device: torch.device) -> nn.Module:
+        network: Any = self.module()
+        if self.architecture is not LargeNetwork:  # which has no batch norms
+            picture = trial_input(network, 3, SmallNetwork.crop_size, SmallNetwork.crop_size)
+            network = folded(network, lambda own: own(picture)[0])
+        return network.to(device, memory_format=torch.channels_last)
 
     def _cached_graph(self) -> Graph:
         key = fingerprint(code_of(self), self.name, self.weights)
@@ -89,10 +103,10 @@ class StoredNetwork:
     def _exported(self) -> Graph:
         print(f"Preparing the ready {self.name} network for the CPU, which is done once", file=sys.stderr)
         network = self.module()
-        step = partial(self._step, network)
+        answers = partial(answers_of, network)
         if self.architecture is DetectorNetwork:
             picture = torch.zeros(1, 192, 320, 3, dtype=torch.uint8)
-            return Graph.of(network, step, {"picture": picture}, ["cells"], dynamic={1: "height", 2: "width"})
+            return Graph.of(network, answers, {"picture": picture}, ["cells"], dynamic={1: "height", 2: "width"})
         size = self.architecture.crop_size
         examples = {
             "crop": torch.zeros(1, size, size, 3, dtype=torch.uint8),
@@ -101,7 +115,8 @@ class StoredNetwork:
             "frame_size": torch.ones(1, 2),
             "mirrored": torch.zeros(1, dtype=torch.bool),
         }
-        graph = Graph.of(network, step, examples, ["next_box", "presence", "step_size", "keypoints"], dynamic={})
+        outputs = ["next_box", "presence", "step_size", "keypoints"]
+        graph = Graph.of(network, partial(pose_step, answers), examples, outputs, dynamic={})
         return _quantised(graph) if self.architecture is LargeNetwork else graph
 
 

@@ -5,11 +5,19 @@ import torch
 
 from rstv_lightning.errors import InputError
 
+BATCHED_CPU = "cpu-batched"  # the CPU, on the route of a GPU. It is slower, and serves to check that route
 
-def pick_device(name: str | torch.device | None) -> torch.device:
-    """The named device, or a GPU when there is one."""
-    if name is None:
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+def accelerator() -> torch.device | None:
+    """This machine's GPU, if it has one. Asking does not start it."""
+    if torch.cuda.is_available():
+        return torch.device("cuda")
+    return torch.device("mps") if torch.backends.mps.is_available() else None
+
+
+def pick_device(name: str | torch.device) -> torch.device:
+    if name == BATCHED_CPU:
+        return torch.device("cpu")
     try:
         return torch.zeros(1, device=name).device
     except (RuntimeError, AssertionError, ImportError):

@@ -31,6 +31,16 @@ def one_torch_thread() -> Iterator[int]:
             torch.set_num_threads(threads)
 
 
+def outcome_of(work: Callable[..., Result], *arguments: Any) -> Future[Result]:
+    """Its result or its error, as from another thread."""
+    outcome = Future[Result]()
+    try:
+        outcome.set_result(work(*arguments))
+    except Exception as error:
+        outcome.set_exception(error)
+    return outcome
+
+
 class Workers(NamedTuple):
     pool: Executor | None  # None does the work in the caller's thread
     cores: int
@@ -67,20 +77,52 @@ def parallel_map(work: Callable[[Item], Result], items: Sequence[Item], title: s
         return list(tqdm(results, title, len(items), unit="clip", mininterval=1, disable=not title))
 
 
-class Backlog(Generic[Item, Result]):
-    """Work that goes on while the next is being made, an item for each worker. Results come in order."""
+class Gathering(Generic[Item, Result]):
+    """Items wait until a result is asked for, or until there are `most`. Then `work` takes them all at once."""
 
-    def __init__(self, work: Callable[[Item], Result], workers: Workers) -> None:
+    def __init__(self, work: Callable[[list[Item]], Iterable[Result]], most: int) -> None:
         self.work = work
-        self.workers = workers
+        self.most = most
+        self.waiting: dict[Future[Result], Item] = {}
+
+    def submit(self, item: Item) -> Future[Result]:
+        promise = _Promise[Result](self._flush)
+        self.waiting[promise] = item
+        if len(self.waiting) >= self.most:
+            self._flush()
+        return promise
+
+    def _flush(self) -> None:
+        waiting, self.waiting = self.waiting, {}
+        for promise, result in zip(waiting, self.work(list(waiting.values())), strict=True):
+            promise.set_result(result)
+
+
+class _Promise(Future[Result]):
+    def __init__(self, keep: Callable[[], None]) -> None:
+        super().__init__()
+        self.keep = keep
+
+    def result(self, timeout: float | None = None) -> Result:
+        if not self.done():
+            self.keep()
+        return super().result(timeout)
+
+
+class Backlog(Generic[Item, Result]):
+    """Work that goes on while the next is being made, for up to `depth` items. Results come in order."""
+
+    def __init__(self, submit: Callable[[Item], Future[Result]], depth: int) -> None:
+        self.submit = submit
+        self.depth = depth
         self.pending: deque[Future[Result]] = deque()
 
     def add(self, items: Iterable[Item]) -> list[Result]:
         """The results that are ready, or had to be waited for to make room for these items."""
         results = []
         for item in items:
-            self.pending.append(self.workers.submit(self.work, item))
-            while len(self.pending) > self.workers.cores or (self.pending and self.pending[0].done()):
+            self.pending.append(self.submit(item))
+            while len(self.pending) > self.depth or (self.pending and self.pending[0].done()):
                 results.append(self.pending.popleft().result())
         return results
 

@@ -6,17 +6,18 @@ network finds people and tells who is who, and the shift CNNs centre each in eve
 
 import math
 from collections.abc import Mapping, Sequence
-from functools import partial
+from itertools import chain
 
 import torch
 
 from rstv_lightning.geometry.boxes import Box, outline
 from rstv_lightning.io.frames import Frame
-from rstv_lightning.motion.tracker import Detections
-from rstv_lightning.runtime.parallel import IN_THIS_THREAD, Workers
+from rstv_lightning.motion.tracker import Boxes, Detections
+from rstv_lightning.runtime.parallel import Workers
 from rstv_lightning.tracking.eyes import Eyes, ReadyEyes
 from rstv_lightning.tracking.finding.confirmation import NOBODY, Confirmation
 from rstv_lightning.tracking.finding.detection import Detector, Scan, plausible_box
+from rstv_lightning.tracking.foresight import is_near
 from rstv_lightning.tracking.identity.person import Person
 from rstv_lightning.tracking.identity.trail import Trail
 from rstv_lightning.tracking.observation import Observation
@@ -57,6 +58,7 @@ class GuidedScene(Scene):
         self.checked_at = -math.inf
         self.held_at = -math.inf
         self.astray_at = -math.inf  # when the shift CNNs last disagreed
+        self.acquired: tuple[object, Detections] | None = None  # their last search of a rough box, and which it was
 
     @property
     def is_guided(self) -> bool:
@@ -81,9 +83,7 @@ class GuidedScene(Scene):
         if not alarmed and frame.time - self.checked_at < (self._calm_interval() if calm else IN_COMPANY):
             return self.pass_over(frame, trusted=calm)
         self.checked_at = frame.time
-        due = list(super().pursuits(frame.time))
-        workers = self.workers if len(due) > 1 else IN_THIS_THREAD
-        guidance = dict(zip(due, workers.map(partial(self._guidance, frame), due), strict=True))
+        guidance = self._guidance(frame, list(super().pursuits(frame.time)))
         unsure = [found for found in guidance.values() if NOBODY < found.presence <= 0]
         if calm and unsure and not alarmed:
             return self.pass_over(frame, trusted=True)
@@ -109,22 +109,32 @@ class GuidedScene(Scene):
         near = any(trail.latest.distance(other.latest) < COMPANY for other in self.trails if other is not trail)
         return near or self.roster.is_haunted(trail, self.trails)
 
-    @torch.inference_mode()
-    def _guidance(self, frame: Frame, trail: Trail) -> Detections:
-        """The small network's answer. After a while without a look, the shift CNNs know better where to look."""
+    def _guidance(self, frame: Frame, trails: list[Trail]) -> dict[Trail, Detections]:
+        """The small network's answers: from one batch, or each from a core."""
+        boxes = torch.tensor([self._expected(frame, trail) for trail in trails], dtype=torch.float64)
+
+        @torch.inference_mode()
+        def follow(own: Boxes) -> list[Detections]:
+            return self.confirmation.poses.follow([frame] * len(own), own, own).rows()
+
+        if len(trails) > 1 and not self.confirmation.poses.run:
+            return dict(zip(trails, chain(*self.workers.map(follow, boxes.split(1))), strict=True))
+        return dict(zip(trails, follow(boxes), strict=True)) if trails else {}
+
+    def _expected(self, frame: Frame, trail: Trail) -> Box:
+        """Where the small network is to look. After a while without a look, the shift CNNs know better."""
         expected = trail.pursuit.expected_box(frame.time)
         if frame.time - trail.latest.time > 2 * IN_COMPANY and trail in self.own:
             own = self.own[trail]
             expected = self.confirmation.ready_box(own.expected_box(frame.time))
             trail.pursuit.place(expected, frame.time, own.velocity)
-        boxes = torch.tensor([expected], dtype=torch.float64)
-        return self.confirmation.poses.follow([frame], boxes, boxes)
+        return expected
 
     def _is_jolted(self, trail: Trail, frame: Frame, found: Detections) -> bool:
         return trail in self.jolted if self.is_guided else super()._is_jolted(trail, frame, found)
 
     def _in_rough_box(self, frame: Frame, rough_box: torch.Tensor) -> Detections | None:
-        own = self.own_eyes.tracker.acquire(frame, rough_box)
+        own = self._acquired(frame, rough_box)
         if box := self.is_guided and plausible_box(own, frame):
             found = self.eyes.tracker.align([frame], rough_box.new_tensor([self.confirmation.ready_box(box)]))
             if self.eyes.tracker.box_fit(found, frame, rough_box) >= GOOD_FIT:
@@ -135,6 +145,13 @@ class GuidedScene(Scene):
             self.detector = Scan()
             return own
         return anyone
+
+    def _acquired(self, frame: Frame, rough_box: torch.Tensor) -> Detections:
+        """The shift CNNs' answer, which is needed twice for a box that the user gave."""
+        search = frame.time, rough_box.tolist()
+        if self.acquired is None or self.acquired[0] != search:
+            self.acquired = search, self.own_eyes.tracker.acquire(frame, rough_box)
+        return self.acquired[1]
 
     def _observation(self, trail: Trail, frame: Frame) -> Observation:
         if not self.is_guided:
@@ -161,7 +178,7 @@ class GuidedScene(Scene):
         agreement = CLOSE_AGREEMENT if company else AGREEMENT
         if looked and not _agree(box, guide, agreement) and not (company and trail in self.own):
             self.own.pop(trail, None)
-            box = plausible_box(self.own_eyes.tracker.acquire(frame, self._rough_box(trail, frame)), frame)
+            box = plausible_box(self._acquired(frame, self._rough_box(trail, frame)), frame)
         if _agree(box, guide, agreement):
             return box
         if company or box or self._sees_anyone(guide, frame):
@@ -180,6 +197,4 @@ class GuidedScene(Scene):
 
 
 def _agree(box: Box | None, guide: Box, agreement: tuple[float, float]) -> bool:
-    if box is None:
-        return False
-    return math.dist(box[:2], guide[:2]) < agreement[0] * guide[2] and abs(math.log(box[2] / guide[2])) < agreement[1]
+    return box is not None and is_near(box, guide, agreement)

@@ -16,6 +16,7 @@ from rstv_lightning.motion.tracker import START_SIZES, Boxes, Detections, starti
 from rstv_lightning.ready.skeleton import SKELETON, span_of
 from rstv_lightning.ready.steps import OFF_CENTRE, Keypoints, in_picture
 from rstv_lightning.ready.stored import StoredNetwork
+from rstv_lightning.runtime.route import Runner
 from rstv_lightning.tracking.finding.detection import SETTLED
 from rstv_lightning.tracking.identity.sighting import parts_between
 
@@ -53,11 +54,12 @@ class PoseTracker:
     """The `landmarks` of its detections are `Keypoints`."""
 
     network: StoredNetwork
-    device: torch.device
+    run: Runner | None = None  # on the batched route
     second_opinion: "PoseTracker | None" = None  # which is asked where this network sees nobody
 
     def __post_init__(self) -> None:
-        self.network.prepare(self.device)
+        if self.run is None:
+            self.network.prepare()
 
     def step(
         self, frames: Sequence[Frame], boxes: Boxes, mirrored: Sequence[bool] | None = None, enhanced: bool = False
@@ -70,7 +72,7 @@ class PoseTracker:
             crops = torch.stack([crop.flip(1) if flip else crop for crop, flip in zip(crops, flips, strict=True)])
         sizes = np.array([frame.size for frame in frames], np.float32)
         inputs = crops, regions.placement, boxes.float(), torch.from_numpy(sizes), torch.from_numpy(flips)
-        moved, presence, step_size, keypoints = self.network.step(self.device, *inputs)
+        moved, presence, step_size, keypoints = self.network.step(self.run, *inputs)
         return Detections(moved.double(), presence, step_size, regions.pixels, keypoints, boxes)
 
     def align(self, frames: Sequence[Frame], boxes: Boxes) -> Detections:
@@ -80,6 +82,9 @@ class PoseTracker:
             if len(rows := ((found.last_step >= SETTLED) & (found.presence > HOPELESS)).nonzero()[:, 0]):
                 found = found.replaced(rows, self.step([frames[row] for row in rows], found.boxes[rows]))
         return found
+
+    def scout(self, frames: Sequence[Frame], boxes: Boxes) -> Detections:
+        return self.step(frames, boxes)
 
     def follow(
         self, frames: Sequence[Frame], last: Boxes, expected: Boxes, mirrored: Sequence[bool] | None = None

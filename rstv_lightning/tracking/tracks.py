@@ -13,6 +13,7 @@ from rstv_lightning.tracking.identity.person import Person
 from rstv_lightning.tracking.observation import Observation
 from rstv_lightning.tracking.pursuit import Pursuit
 from rstv_lightning.tracking.scene import Scene
+from rstv_lightning.tracking.turns import Round
 
 SceneMaker = Callable[[int, Sequence[Person], float], Scene]  # from a video, who is asked for in it, and the others
 
@@ -42,6 +43,14 @@ class Tracks:
         for frames in zip_longest(*videos):
             self.step({video: frame for video, frame in enumerate(frames) if frame is not None})
             yield
+
+    def take(self, turns: Round) -> None:
+        """A step in the videos whose next frame is looked at. In the others, boxes stay where they are."""
+        if frames := {video: turn.frame for video, turn in enumerate(turns) if turn and turn.seen}:
+            self.step(frames)
+        for scene, turn in zip(self.scenes, turns, strict=True):
+            if turn and not turn.seen:
+                scene.pass_over(turn.frame)
 
     @torch.inference_mode()
     def step(self, frames: Mapping[int, Frame]) -> None:

@@ -4,27 +4,31 @@ import shutil
 
 import numpy as np
 import pytest
+from routes import DEVICES, assert_agree
 from support import STORED, encode, rstv
 
+from rstv_lightning import PoseEstimator
 from rstv_lightning.datasets.sources import read_dataset
 from rstv_lightning.io.video import read_frames
 from rstv_lightning.reports.drawing import LEFT, RIGHT
 
 
-def test_evaluate_and_predict_give_the_same_poses(model, recordings, tmp_path):
-    data = ["data=folder", f"data.root={recordings}", "data.actions=[walk]"]
+@pytest.mark.parametrize("device", ["cpu", *DEVICES])
+def test_evaluate_and_predict_give_the_same_poses(model, recordings, tmp_path, device):
+    data = ["data=folder", f"data.root={recordings}", "data.actions=[walk]", f"device={device}"]
     rstv("evaluate", f"model={STORED}/model", *data, f"hydra.run.dir={tmp_path}/e")
     [record] = json.loads((tmp_path / "e/metrics.json").read_text())["protocol"]["clips"]
     video = recordings / "S3/walk.cam1.mp4"
     calibration = recordings / "calibration.toml"
     options = ["--box", ",".join(map(str, record["box"])), "--calibration", calibration, "--camera", "cam1"]
+    options += ["--device", device]
     rstv(
         "predict", STORED / "model", video, *options, "--out", tmp_path / "p", env=os.environ | {"OMP_NUM_THREADS": "3"}
     )
 
     scored = np.load(tmp_path / "e" / record["predictions"])
     predicted = np.load(tmp_path / "p/walk.cam1.npz")
-    from_python = model.predict(video, record["box"], calibration, "cam1")
+    from_python = PoseEstimator.load(STORED / "model", device).predict(video, record["box"], calibration, "cam1")
     assert (tmp_path / "e/report.html").exists()
     arrays = {"joints", "root", "boxes", "tracked", "time", "confidence", "pixels"}
     assert set(predicted) == arrays | {"joint_names", "video", "size_source"}
@@ -32,6 +36,7 @@ def test_evaluate_and_predict_give_the_same_poses(model, recordings, tmp_path):
     for name in arrays:
         np.testing.assert_allclose(predicted[name], scored[name], atol=0.05)
         np.testing.assert_allclose(predicted[name], getattr(from_python, name), atol=0.05)
+    assert_agree(from_python, model.predict(video, record["box"], calibration, "cam1"))
 
     [clip] = read_dataset(recordings, {"subject": ["S3"], "action": ["walk"]}).clips
     true_root = clip.joints[:, 0].numpy()
@@ -70,7 +75,8 @@ def test_a_batch_outlives_bad_videos_and_keeps_namesakes_apart(model, tmp_path):
     encode(tmp_path / "cut.mkv", [frame.image for frame in read_frames(STORED / "clip.mp4")], "ffv1")
     os.truncate(tmp_path / "cut.mkv", (tmp_path / "cut.mkv").stat().st_size // 2)
     videos = ["a/clip.mp4", "bad.mp4", "gone.mp4", "b/Clip.mov", "cut.mkv", "clip-2.mp4"]
-    done = rstv("predict", STORED / "model", *videos, "--format", "npz,csv,trc,bvh", cwd=tmp_path, fails=True)
+    options = ["--format", "npz,csv,trc,bvh", "--device", "cpu"]
+    done = rstv("predict", STORED / "model", *videos, *options, cwd=tmp_path, fails=True)
     assert ["bad.mp4" in done.stderr, "gone.mp4" in done.stderr, "truncated" in done.stderr] == [True] * 3
     assert "assumed to be level" in done.stdout
     written = {path.name for path in (tmp_path / "predictions").iterdir()}

@@ -3,6 +3,7 @@ import pytest
 import torch
 from support import STORED
 
+from rstv_lightning.inference.device_networks import DeviceNetworks
 from rstv_lightning.io.video import read_frames
 from rstv_lightning.ready.stored import StoredNetwork, shipped
 from rstv_lightning.tracking.pose_tracker import PoseTracker
@@ -37,13 +38,11 @@ def test_the_detector_answers_as_it_did_in_training():
 @torch.inference_mode()
 def test_the_graph_answers_as_a_batch_in_pytorch_does(name, pixels):
     """PyTorch is the route on a GPU. A pixel is 13 mm, and the large network's graph is in 8 bits."""
-    eager = StoredNetwork(name, shipped(name).weights)
-    eager._modules[CPU] = eager.module()
-    eager.prepare = lambda device: None
+    batched = DeviceNetworks({name: shipped(name).answers}, CPU)
     frames = list(read_frames(STORED / "clip.mp4"))[:3]
     boxes = torch.tensor([[128.0, 141, 160], [125, 139, 150], [135, 140, 170]], dtype=torch.float64)
     found, expected = (
-        PoseTracker(own, CPU).step(frames, boxes, [False, True, False]) for own in (shipped(name), eager)
+        PoseTracker(shipped(name), run).step(frames, boxes, [False, True, False]) for run in (None, batched)
     )
     assert (found.landmarks - expected.landmarks).norm(dim=-1).mean() < pixels
     assert (expected.presence > 3).all()
@@ -56,7 +55,7 @@ def test_preparing_a_graph_leaves_the_random_state_alone_and_needs_no_cache(monk
     monkeypatch.setenv("RSTV_CACHE_DIR", str(tmp_path / "file" / "cache"))
     state = torch.get_rng_state()
     network = StoredNetwork("detector", shipped("detector").weights)
-    network.prepare(CPU)
+    network.prepare()
     assert torch.equal(torch.get_rng_state(), state)
-    [cells] = network.step(CPU, (255 * pattern(96, 128)).round().byte().permute(0, 2, 3, 1).contiguous())
+    [cells] = network.step(None, (255 * pattern(96, 128)).round().byte().permute(0, 2, 3, 1).contiguous())
     assert cells[0, :, 5, 7].tolist() == pytest.approx([-4.6406, 0.0016, 0.0199, -0.3897], abs=0.05)

@@ -95,7 +95,7 @@ def test_people_and_videos_share_each_step_and_get_the_poses_that_they_would_alo
     ]
     wanted = [(box, 0, 0), (beside, 0, 1), (None, 1, 0)]
     predictor = model.predictor()
-    model.predictor = lambda: predictor
+    model.predictor = lambda run: predictor
 
     def poses(people):
         observations = model.tracks([Person(*one) for one in people]).observe(*videos)

@@ -14,6 +14,7 @@ from rstv_lightning.motion.tracker import Detections
 from rstv_lightning.ready import skeleton as ready
 from rstv_lightning.ready.steps import TIGHTNESS
 from rstv_lightning.ready.stored import shipped
+from rstv_lightning.runtime.route import Runner
 from rstv_lightning.tracking.finding.detection import Follower, Scan, Search
 from rstv_lightning.tracking.finding.people import PeopleDetector
 from rstv_lightning.tracking.pose_tracker import PoseTracker, visibility
@@ -34,8 +35,16 @@ def looks_human(skeleton: Skeleton, mean_pose: Float[Tensor, "J 3"], height: flo
 class Confirmation:
     """Asks the small network about a model's boxes. `span` is their side in mm, and `mean_pose` is from the root."""
 
-    def __init__(self, skeleton: Skeleton, mean_pose: Float[Tensor, "J 3"], span: float, device: torch.device) -> None:
-        self.poses = PoseTracker(shipped("small"), device)
+    def __init__(
+        self,
+        skeleton: Skeleton,
+        mean_pose: Float[Tensor, "J 3"],
+        span: float,
+        _: object = None,
+        *,
+        run: Runner | None = None,
+    ) -> None:
+        self.poses = PoseTracker(shipped("small"), run)
         hips = mean_pose[list(sided(skeleton.names, "hip") or [skeleton.root])].mean(0).cpu().double()
         self.hips = (hips[:2] / span).tolist()  # from the root, in box sides
         self.zoom = TIGHTNESS * ready.SPAN / span

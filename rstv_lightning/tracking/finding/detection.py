@@ -15,20 +15,19 @@ from rstv_lightning.errors import InputError
 from rstv_lightning.geometry.boxes import Box, as_corners, shifted
 from rstv_lightning.io.frames import Frame
 from rstv_lightning.motion.crops import Regions, cut_region, sample_crops
-from rstv_lightning.motion.shift_cnn import ShiftEstimate
 from rstv_lightning.motion.tracker import LARGEST_SHIFT, PATCHES, Boxes, Detections, Tracker
 
 # The detectors that have names. Any other name is that of a `PretrainedDetector`.
 AUTO = "auto"  # the next for a model of people, and the last for any other
 PEOPLE = "people"
 SCAN = "scan"
+NAMED = (AUTO, PEOPLE, SCAN)
 
 # The sides of the boxes that a scan tries, over the geometric mean of the frame's. The last round is most of the work.
 ROUNDS = ((1.1, 0.63, 0.36), (0.2,))
 STRIDE = 0.4  # between those boxes, in their sides
 SAME_PLACE = 0.55  # the intersection over union from which the less likely of two boxes is dropped
 FOLLOWED = 0.12  # box sides from a body that is followed, within which a candidate of its size is that body
-CPU_BATCH = 32  # patches whose grids stay in a core's cache
 SURE = 3.0  # the logit of presence that a person found by scanning must reach
 SETTLED = 0.5  # ... and the largest last step; on things that only resemble a person, the box keeps wandering
 SMALLEST_SIDE = 8.0  # pixels
@@ -40,7 +39,11 @@ class Follower(Protocol):
 
     def align(self, frames: Sequence[Frame], boxes: Boxes) -> Detections: ...
 
-    def follow(self, frames: Sequence[Frame], last: Boxes, expected: Boxes) -> Detections: ...
+    def scout(self, frames: Sequence[Frame], boxes: Boxes) -> Detections: ...
+
+    def follow(
+        self, frames: Sequence[Frame], last: Boxes, expected: Boxes, mirrored: Sequence[bool] | None = None
+    ) -> Detections: ...
 
     def acquire(self, frame: Frame, rough_boxes: Float[Tensor, "N 4"]) -> Detections: ...
 
@@ -128,11 +131,9 @@ def _slide(tracker: Tracker, frame: Frame, side: float) -> tuple[Boxes, Float[Te
     margin = max(frame.size) / patch_side + 1
     whole = cut_region(frame, (*middle.tolist(), patch_side), margin, round(1.2 * margin * tracker.patch_size))
     places = pad(offsets, (0, 1)) / patch_side
-    patches = sample_crops(Regions.stack([whole]).to(tracker.device), tracker.patch_size, places.to(tracker.device))
-    parts = patches.split(CPU_BATCH) if patches.is_cpu else [patches]
-    estimate = ShiftEstimate(*map(torch.cat, zip(*map(tracker.networks["coarse"], parts), strict=True)))
-    shift = estimate.shift.cpu().clamp(-LARGEST_SHIFT, LARGEST_SHIFT) * torch.tensor([view, view, 1])
-    return shifted(pad(middle + offsets, (0, 1), value=side), shift), estimate.presence.cpu()
+    estimate = tracker.scan(sample_crops(Regions.stack([whole]), tracker.patch_size, places))
+    shift = estimate.shift.clamp(-LARGEST_SHIFT, LARGEST_SHIFT) * torch.tensor([view, view, 1])
+    return shifted(pad(middle + offsets, (0, 1), value=side), shift), estimate.presence
 
 
 class PretrainedDetector:

@@ -32,7 +32,8 @@ class PeopleDetector:
     def __init__(self, network: StoredNetwork, poses: PoseTracker) -> None:
         self.network = network
         self.poses = poses
-        network.prepare(poses.device)
+        if poses.run is None:
+            network.prepare()
 
     def __call__(self, tracker: Follower, frame: Frame, search: Search) -> Iterator[Detections]:
         passes = PASSES if search.thorough else PASSES[:1]
@@ -53,7 +54,7 @@ class PeopleDetector:
         image = frame.reduced(max(1, max(frame.size) // longer_side))
         picture = torch.from_numpy(image.copy())[None].permute(0, 3, 1, 2)
         picture = interpolate(picture, seen_size.flip(0).int().tolist(), mode="bilinear", antialias=True)
-        [[cells]] = self.network.step(self.poses.device, picture.permute(0, 2, 3, 1).contiguous())
+        [[cells]] = self.network.step(self.poses.run, picture.permute(0, 2, 3, 1).contiguous())
         return _peaks(cells, size / seen_size, least_score)
 
 

@@ -88,7 +88,7 @@ class Ledger:
         }
         asked = (person.number for person in self.asked if person.number is not None)
         return [
-            owned[number].observation._replace(video=self.video, person=number)
+            owned[number].observation._replace(video=self.video, person=number, after_pause=page.after_pause)
             if number in self.tracklets
             else Observation(self.video, number, page.frame, None)
             for number in sorted({*asked, *before, *self.tracklets})
