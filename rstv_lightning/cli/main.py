@@ -11,7 +11,9 @@ from typing import Any
 from rstv_lightning.errors import short_errors
 
 MODELS = "ready, ready-fast, or a run's model/ folder"
-FORMATS = ("npz", "csv", "trc", "bvh", "mp4")
+CALIBRATION = "an Anipose, Pose2Sim or Caliscope TOML file"
+DEVICE = "such as cpu or cuda:0; default: a GPU where it is quicker"
+FORMATS = ("npz", "csv", "trc", "c3d", "bvh", "angles", "gait", "mot", "html", "mp4")
 
 
 def _box(text: str) -> list[float]:
@@ -49,17 +51,42 @@ def _add_predict(commands: Any) -> None:
     add("--people", type=_people, metavar="all|N", help="files for everyone, or for the N most prominent; default: one")
     add("--box", type=_box, metavar="X,Y,W,H", help="a rough box around the person in the first frame, in pixels")
     add("--detector", default="auto", metavar="NAME", help="auto, people, scan, or such as facebook/detr-resnet-50")
-    add("--calibration", type=Path, metavar="FILE", help="an Anipose or Pose2Sim TOML file")
+    add("--calibration", type=Path, metavar="FILE", help=CALIBRATION)
     add("--camera", metavar="NAME", help="which of the calibration's cameras took the videos")
-    add("--up", metavar="AXIS", help="the calibration's up axis; default: what is evident, or the training data's")
-    add("--units", help="the calibration's: mm, cm or m; default: what is evident, or the training data's")
+    _add_axes(add)
     add("--height", type=float, metavar="MM", help="the person's standing height, which sets their size")
-    add("--fps", type=float, help="frames a second of a folder of pictures; default: the model's")
-    add("--device", help="such as cpu or cuda:0; default: a GPU when there is one")
+    add("--fps", type=float, help="the rate at which it was filmed, as for slow motion or a folder of pictures")
+    add("--device", help=DEVICE)
+
+
+def _add_triangulate(commands: Any) -> None:
+    add = commands.add_parser("triangulate", help="poses and labels from several calibrated cameras").add_argument
+    add("inputs", type=Path, nargs="+", metavar="VIDEO", help="named after the cameras, or in the calibration's order")
+    add("--calibration", type=Path, required=True, metavar="FILE", help=CALIBRATION)
+    add("--model", type=Path, default=Path("ready"), help=f"{MODELS}; default: %(default)s")
+    add("--out", type=Path, default=Path("triangulated"), metavar="DIR", help="the dataset; default: %(default)s")
+    add("--take", metavar="NAME", help="write into DIR/NAME, and add to the dataset's earlier takes")
+    add("--split", choices=("train", "val", "test"), type=str.lower, default="train", help="default: %(default)s")
+    add("--subject", default="", metavar="NAME", help="for clips.csv")
+    add("--action", default="", metavar="NAME", help="for clips.csv")
+    add("--format", type=_formats, default="npz,trc,mp4", help=f"any of {','.join(FORMATS)}; default: %(default)s")
+    add("--people", type=_people, metavar="all|N", help="files for everyone, or for the N most prominent; default: one")
+    add("--largest-offset", type=float, default=2.0, metavar="S", help="between the clocks; 0 trusts them; default: 2")
+    _add_axes(add)
+    add("--fps", type=float, help="the rate at which all were filmed, as for slow motion or folders of pictures")
+    add("--device", help=DEVICE)
+
+
+def _add_axes(add: Any) -> None:
+    add("--up", metavar="AXIS", help="the calibration's up axis; default: what the picture and the person show")
+    add("--units", help="the calibration's: mm, cm or m; default: the same")
+    add("--pose-axes", type=_axes, metavar="X,Y,Z", help="write in the axes of your own pose files, such as z,x,y")
 
 
 def _axes(text: str) -> tuple[str, ...]:
-    return tuple(name.strip().lower() for name in text.strip("[]").split(","))
+    if len(names := text.strip("[]").split(",")) != 3:
+        raise argparse.ArgumentTypeError(f"'{text}' is not three axes, such as -z,x,-y")
+    return tuple(name.strip().lower() for name in names)
 
 
 def _add_init(commands: Any) -> None:
@@ -102,6 +129,7 @@ def _parser() -> argparse.ArgumentParser:
     commands.add_parser("train", help="train, save and score a model; takes Hydra overrides")
     commands.add_parser("evaluate", help="score a model: model=DIR; takes Hydra overrides")
     _add_predict(commands)
+    _add_triangulate(commands)
     _add_init(commands)
     _add_check(commands)
     _add_calibrate(commands)
@@ -136,7 +164,7 @@ def main() -> None:
             words[at : at + 2] = [f"{option}={words[at + 1]}"]
     parser = _parser()
     arguments, others = parser.parse_known_args(words)
-    if arguments.command == "predict" and not any(word.startswith("-") for word in others):
+    if "inputs" in arguments and not any(word.startswith("-") for word in others):
         arguments.inputs += map(Path, others)  # videos that follow an option
     elif others:
         parser.error(f"unrecognized arguments: {' '.join(others)}")

@@ -1,16 +1,15 @@
 """`rstv predict`."""
 
-import glob
 import sys
-import warnings
 from argparse import Namespace
-from collections.abc import Iterable
-from itertools import chain
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
-from rstv_lightning.errors import DamagedVideoWarning, InputError
-from rstv_lightning.export.tables import write_csv, write_trc
-from rstv_lightning.export.world import World
+from rstv_lightning.cli.outputs import Outputs, file_name, findings, notices, require_angles
+from rstv_lightning.cli.sources import Claim, claims, content_hash, model_identity
+from rstv_lightning.errors import InputError
+from rstv_lightning.export.world import World, pose_files_for
 from rstv_lightning.inference.assembly import size_for
 from rstv_lightning.inference.estimator import PoseEstimator
 from rstv_lightning.inference.everyone import FIRST
@@ -22,8 +21,7 @@ from rstv_lightning.io.model_folder import is_model_folder, names_ready_model
 from rstv_lightning.io.predictions import Prediction
 from rstv_lightning.io.units import axis_vector
 from rstv_lightning.io.video import read_frames
-from rstv_lightning.reports.overlay import write_overlay
-from rstv_lightning.spec import READY_MODELS
+from rstv_lightning.spec import READY_MODELS, PoseFiles
 
 MODEL_SUFFIXES = (".json", ".safetensors", ".ckpt", ".onnx")
 OPTIONS = ("box", "calibration", "camera", "height", "units", "up", "detector", "fps", "start", "end")
@@ -44,11 +42,15 @@ def main(arguments: Namespace) -> None:
         up = arguments.up or model.default_up(camera, calibrated=True)
         if not (arguments.units and arguments.up):
             print(f"The calibration is taken to be in {units}, with {up} up. If not, give --units and --up.")
+        pose_files_for(arguments.calibration, arguments.pose_axes)
+    elif arguments.pose_axes:
+        raise InputError("--pose-axes relates your pose files to a calibration; give that too")
+    require_angles(model.skeleton, arguments.format)
     model.detector(arguments.detector)
     failures = 0
-    for video, stem in _stems(videos).items():
+    for video, claim in claims(videos, arguments.out, _settings(name, arguments)).items():
         try:
-            _predict(model, video, stem, arguments)
+            _predict(model, video, claim, arguments)
         except InputError as error:
             print(f"error: {error}", file=sys.stderr)
             failures += 1
@@ -77,68 +79,63 @@ def _model_and_videos(inputs: list[Path]) -> tuple[Path, list[Path]]:
     return Path(READY_MODELS[0]), inputs
 
 
-def _stems(videos: list[Path]) -> dict[Path, str]:
-    """The name of each video's files. Later videos with a stem that is taken get a number."""
-    own = {video: video.resolve().name if video.is_dir() else video.stem for video in videos}
-    stems: dict[Path, str] = {}
-    for video, stem in own.items():
-        taken = {name.casefold() for name in stems.values()}
-        number = 1
-        while stem.casefold() in taken or (number > 1 and stem.casefold() in map(str.casefold, own.values())):
-            number += 1
-            stem = f"{own[video]}-{number}"
-        stems[video] = stem
-    return stems
+def _settings(model: Path, arguments: Namespace) -> dict[str, str]:
+    """All that the files' content depends on, beside the video."""
+    settings = {
+        f"--{name.replace('_', '-')}": str(getattr(arguments, name)) for name in (*OPTIONS, "people", "pose_axes")
+    }
+    calibration = content_hash(arguments.calibration) if arguments.calibration else ""
+    return settings | {"--calibration": calibration, "model": model_identity(model)}
 
 
-def _predict(model: PoseEstimator, video: Path, stem: str, arguments: Namespace) -> None:
-    overlay = arguments.out / f"{stem}.mp4"
-    kinds = [kind for kind in arguments.format if kind != "mp4"]
-    name = f"{glob.escape(stem)}.person-*" if arguments.people else glob.escape(stem)
-    _require_unused(path for kind in kinds for path in arguments.out.glob(f"{name}.{kind}"))
-    _require_unused([overlay] if "mp4" in arguments.format else [])
-    fps = arguments.fps or model.spec.frame_rate
-    people = _poses(model, video, fps, arguments)
+def _predict(model: PoseEstimator, video: Path, claim: Claim, arguments: Namespace) -> None:
+    kinds = claim.missing(arguments.format)
+    if not kinds:
+        print(f"{video}: its files are already in {claim.folder}, as {claim.stem}.*")
+        return
+    claim.require_free(
+        [claim.folder / file_name(claim.stem, kind) for kind in kinds if kind == "mp4" or not arguments.people]
+    )
+    people = _poses(model, video, arguments)
 
-    frames = read_frames(video, fps, lambda said_above: None, start=arguments.start, end=arguments.end)
-    first = next(frames)
-    camera = model.camera(video, first.size, arguments.calibration, arguments.camera, arguments.units)
-    calibrated = arguments.calibration is not None
-    world = World(camera, arguments.up or model.default_up(camera, calibrated) or "-y", calibrated)
-    for prediction in people:
-        own = f"{stem}.person-{prediction.person}" if prediction.person else stem
-        written = [
-            path for kind in kinds for path in _write(arguments.out / f"{own}.{kind}", prediction, model, world, fps)
-        ]
-        _describe(prediction, f"{video}, person {prediction.person}" if prediction.person else str(video), written)
-    if "mp4" in arguments.format:
-        write_overlay(overlay, chain([first], frames), people, model.skeleton, world)
-        print(f"{video}: wrote {overlay}")
+    rate = arguments.fps or model.spec.frame_rate
+    frames = partial(
+        read_frames, video, rate, lambda said_above: None, start=arguments.start, end=arguments.end, fps=arguments.fps
+    )
+    camera = model.camera(video, next(frames()).size, arguments.calibration, arguments.camera, arguments.units)
+    world = World(camera, people[0].up or "-y", bool(arguments.calibration), _pose_files(model, people[0], arguments))
+    outputs = Outputs(people, model.spec, world, frames, rate)
+    written = claim.write({kind: outputs.files(claim.folder, claim.stem, kind) for kind in kinds})
+    for analysis in outputs.analyses:
+        prediction = analysis.prediction
+        who = f"{video}, person {prediction.person}" if prediction.person else str(video)
+        for line in (*_facts(prediction), *findings(analysis, kinds)):
+            print(f"{who}: {line}")
     if isinstance(arguments.people, int) and len(people) < arguments.people:
         print(f"{video}: only {len(people)} of the {arguments.people} people were found")
-    if sources := sorted({prediction.size_source for prediction in people} - {"height"}):
-        whose = "people's sizes are" if arguments.people else "the person's size is"
-        remedy = "--box with --height MM sets one" if arguments.people else "--height MM sets it"
-        print(f"{video}: {whose} from the {' or the '.join(sources)}; {remedy}")
+    if any(prediction.size_source != "height" for prediction in people):
+        remedy = "--box with --height MM sets one" if arguments.people else "--height MM sets the"
+        print(f"{video}: {remedy} person's size")
+    print(f"{video}: wrote {', '.join(map(str, written))}")
 
 
-def _require_unused(paths: Iterable[Path]) -> None:
-    for path in filter(Path.exists, paths):
-        raise InputError(f"{path} already exists; choose another --out, or remove it")
+def _pose_files(model: PoseEstimator, prediction: Prediction, arguments: Namespace) -> PoseFiles | None:
+    """Those that the model learned from, unless this calibration has its own or is of another kind of world."""
+    if not arguments.calibration:
+        return None
+    learned = model.spec.pose_files if prediction.up == model.spec.up.strip().lower().removeprefix("+") else None
+    return pose_files_for(arguments.calibration, arguments.pose_axes) or learned
 
 
-def _poses(model: PoseEstimator, video: Path, fps: float, arguments: Namespace) -> list[Prediction]:
+def _poses(model: PoseEstimator, video: Path, arguments: Namespace) -> list[Prediction]:
     options = {name: getattr(arguments, name) for name in OPTIONS}
-    with warnings.catch_warnings(record=True) as notices:
-        warnings.simplefilter("always", DamagedVideoWarning)
+    with notices():
         if arguments.people:
             people = model.predict_people(video, arguments.people, **options)
         else:
             people = [model.predict(video, **options)]
-    for notice in notices:
-        print(f"warning: {notice.message}", file=sys.stderr)
     if video.is_dir() and not arguments.fps:
-        print(f"{video}: without --fps, its pictures are taken to be {fps:g} a second")
+        print(f"{video}: without --fps, its pictures are taken to be {model.spec.frame_rate:g} a second")
     if not any(prediction.tracked.any() for prediction in people):
         raise InputError(_nobody_message(model, video, arguments))
     if arguments.people and arguments.box and people[0].person != FIRST:
@@ -146,28 +143,16 @@ def _poses(model: PoseEstimator, video: Path, fps: float, arguments: Namespace) 
     return people
 
 
-def _write(path: Path, prediction: Prediction, model: PoseEstimator, world: World, fps: float) -> list[Path]:
-    match path.suffix:
-        case ".npz":
-            prediction.save(path)
-        case ".csv":
-            write_csv(path, prediction, world)
-        case ".trc":
-            write_trc(path, prediction, world, fps)
-        case ".bvh":
-            return _write_bvh_files(path, prediction, model, world)
-    return [path]
-
-
-def _describe(prediction: Prediction, who: str, written: list[Path]) -> None:
+def _facts(prediction: Prediction) -> Iterator[str]:
     found = prediction.tracked.sum()
     count = len(prediction.tracked)
     lost = "" if found == count else f" (the person was lost, or absent, in the other {count - found})"
-    files = f"; wrote {', '.join(map(str, written))}" if written else ""
-    print(f"{who}: tracked {found} of {count} frames{lost}{files}")
+    yield f"tracked {found} of {count} frames{lost}"
+    tall = f"a height of {prediction.height:.0f} mm" if prediction.height else "the size"
+    yield f"{tall} is from the {'--height given' if prediction.size_source == 'height' else prediction.size_source}"
     if (prediction.people_seen or 0) > 1:
-        print(
-            f"{who}: {prediction.people_seen} people were seen, and the first who was prominent was followed. "
+        yield (
+            f"{prediction.people_seen} people were seen, and the first who was prominent was followed. "
             "Pick another with --box X,Y,W,H, or follow everyone with --people all."
         )
 
@@ -179,21 +164,3 @@ def _nobody_message(model: PoseEstimator, video: Path, arguments: Namespace) -> 
     if not model.spec.is_ready:
         advice += ". This model knows only what it was trained on; for people anywhere, leave the model out"
     return f"nobody was found in {video}, so nothing was written. If someone is in it, {advice}"
-
-
-def _write_bvh_files(path: Path, prediction: Prediction, model: PoseEstimator, world: World) -> list[Path]:
-    """BVH cannot hold a gap, so each tracklet is a file, and the longest has the plain name."""
-    from rstv_lightning.export.bvh import write_bvh  # SciPy is slow to import
-
-    tracklets = sorted(prediction.tracklets(), key=lambda rows: rows.stop - rows.start, reverse=True)
-    paths = [
-        path.with_suffix(f".frames-{rows.start}-{rows.stop - 1}.bvh") if place else path
-        for place, rows in enumerate(tracklets)
-    ]
-    _require_unused(paths)
-    for target, part in zip(paths, map(prediction.at, tracklets), strict=True):
-        write_bvh(target, world.joints_y_up(part), part.time, model.skeleton, model.spec.frame_rate)
-    if len(tracklets) > 1 or not prediction.tracked.all():
-        longest = tracklets[0]
-        print(f"{path} holds frames {longest.start} to {longest.stop - 1}, the longest stretch that was tracked")
-    return paths

@@ -11,6 +11,7 @@ from torch import Tensor
 from torchmetrics import Metric
 
 from rstv_lightning.datasets.clip import Clip, Dataset
+from rstv_lightning.evaluation.angle_errors import angle_errors
 from rstv_lightning.geometry import metrics
 from rstv_lightning.geometry.boxes import shift_between
 
@@ -82,7 +83,7 @@ class PoseScores(Metric):
 def breakdown(
     clips: list[Clip], outcomes: list[Outcome], dataset: Dataset, mean_pose: Float[Tensor, "J 3"]
 ) -> dict[str, Any]:
-    """All figures of a split, and the same by action, by subject and action, by camera and by joint."""
+    """All figures of a split, and the same by action, by subject and action, by camera, by joint and by angle."""
     names = dataset.skeleton.names
     own_names = dataset.own_names or {name: name for name in names}
     pck_joints = dataset.pck_joints and [
@@ -117,6 +118,7 @@ def breakdown(
             for name, error in zip(names, scores.per_joint(), strict=True)
             if name in own_names
         },
+        "per_angle": angle_errors(clips, (outcome[:2] for outcome in outcomes), names, dataset.up),
     }
 
 

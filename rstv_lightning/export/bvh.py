@@ -9,14 +9,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-import torch
 from jaxtyping import Float
 from scipy.spatial.transform import Rotation
 
+from rstv_lightning.export.timing import evenly_timed
+from rstv_lightning.geometry.rotations import steady
 from rstv_lightning.geometry.skeleton import Skeleton
-from rstv_lightning.geometry.timeline import interpolate
 from rstv_lightning.io.files import written_whole
-from rstv_lightning.io.video import frame_rate
 
 UNTWIST = 0.9  # what remains, one frame later, of twist that was only taken on for continuity
 CHANNELS = "Zrotation Xrotation Yrotation"
@@ -32,11 +31,7 @@ def write_bvh(
     default_rate: float,
 ) -> None:
     """From one tracklet's joints in mm, y up. The file is in metres, at the tracklet's own mean rate."""
-    step = (times[-1] - times[0]) / (len(times) - 1) if len(times) > 1 else 1 / default_rate
-    if len(times) > 1 and np.abs(np.diff(times) - step).max() > step / 4:  # BVH has one frame time
-        step = 1 / (frame_rate(times) or default_rate)
-        even_times = np.arange(times[0], times[-1] + 1e-6, step)
-        joints = interpolate(torch.tensor(joints), torch.tensor(times), torch.tensor(even_times), snap=0).numpy()
+    joints, step = evenly_timed(joints, times, default_rate)
     rig = _Rig(joints / 1000, skeleton)
     lines = ["HIERARCHY", *rig.joint(skeleton.root, np.zeros(3), None), "MOTION"]
     lines += [f"Frames: {len(joints)}", f"Frame Time: {step:.9f}"]
@@ -127,9 +122,5 @@ def _steady_swing(rest: np.ndarray, directions: Vectors) -> Rotation:
 
 
 def _angles(rotations: Rotation) -> Vectors:
-    """Degrees for `CHANNELS`. Of the two triples that mean each rotation, the one nearer the last frame's is taken."""
-    first = rotations.as_euler("ZXY", degrees=True, suppress_warnings=True)
-    second = first * [1, -1, 1] + 180
-    stay, switch = (np.abs((other[1:] - first[:-1] + 180) % 360 - 180).sum(1) for other in (first, second))
-    switched = np.cumsum(np.r_[False, switch < stay]) % 2 == 1
-    return np.unwrap(np.where(switched[:, None], second, first), period=360, axis=0)
+    """Degrees for `CHANNELS`."""
+    return steady(rotations.as_euler("ZXY", degrees=True, suppress_warnings=True))

@@ -53,6 +53,20 @@ class Camera:
         return points.double() @ self.rotation.T + self.translation
 
     @property
+    def centre(self) -> Float[Tensor, "3"]:
+        """Where it stands in the world, mm."""
+        return -self.translation @ self.rotation
+
+    @property
+    def lens(self) -> "Camera":
+        """The same camera as the origin of its own world."""
+        return Camera(self.size, self.matrix, self.distortion, fisheye=self.fisheye)
+
+    def scaled(self, factor: float) -> "Camera":
+        """With its translation in another unit."""
+        return replace(self, translation=factor * self.translation)
+
+    @property
     def is_placed(self) -> bool:
         """False for a lens alone, whose world is its own frame."""
         return bool(self.translation.any()) or not self.rotation.allclose(torch.eye(3).double())

@@ -53,11 +53,16 @@ def _by_meaning(names: Sequence[str]) -> dict[str, str]:
     return {_meaning(name)[0]: name for name in reversed(ranked)}
 
 
+def places_by_meaning(names: Sequence[str]) -> dict[str, int]:
+    """Each joint's place, under a name such as left_knee where its own is a known spelling of that."""
+    return {meaning: list(names).index(name) for meaning, name in _by_meaning(names).items()}
+
+
 def sided(names: Sequence[str], part: str) -> tuple[int, int] | None:
     """The left and right joints that are named like left_knee, LKnee or knee.l."""
-    meanings = _by_meaning(names)
-    left, right = (meanings.get(f"{side}_{part}") for side in ("left", "right"))
-    return (names.index(left), names.index(right)) if left and right else None
+    places = places_by_meaning(names)
+    left, right = (places.get(f"{side}_{part}") for side in ("left", "right"))
+    return None if left is None or right is None else (left, right)
 
 
 def match_joints(

@@ -13,6 +13,7 @@ from rstv_lightning.geometry.boxes import as_rectangles, root_of
 from rstv_lightning.geometry.camera import Camera, virtual_camera
 from rstv_lightning.inference.records import Posed
 from rstv_lightning.io.predictions import Prediction
+from rstv_lightning.io.units import nearest_axis
 from rstv_lightning.spec import ModelSpec
 
 EVEN_ODDS = 0.025  # the expected error, in box sides, at which confidence is one half: about 50 mm for an adult
@@ -29,12 +30,18 @@ class Assembly:
     def __init__(self, spec: ModelSpec, camera: Camera, up: Sequence[float] | None, size: float | None = None) -> None:
         self.spec = spec
         self.camera = camera
+        self.up_axis = nearest_axis(up) if up else ""
         self.size = size or 1.0
         self.size_is_given = size is not None
         self.floor = None
         if spec.height and up and not size:
             self.floor = FloorSize(camera, up, Stance(spec.height, spec.foot_level))
         self.names = np.array([name for name, _ in spec.joints])
+
+    @property
+    def scale(self) -> float:
+        """The body's size over the model's `height`."""
+        return self.size
 
     def whole(self, records: Iterable[Posed]) -> Prediction:
         return Prediction.joined(map(self, records))
@@ -47,6 +54,7 @@ class Assembly:
             if self.spec.virtual_camera:
                 joints = joints @ virtual_camera(root).mT
             sizes = self.floor(root[:, None] + joints) if self.floor else torch.full((len(root),), self.size)
+            self.size = float(sizes[-1])
             root = sizes[:, None] * root
             joints = sizes[:, None, None] * joints
         if record.poses.shape[-1] > 3:
@@ -75,11 +83,20 @@ class Assembly:
             confidence=confidence.where(self.camera.shows(pixels), OUTSIDE * confidence).numpy(),
             pixels=pixels.numpy(),
             size_source="height" if self.size_is_given else "floor" if self.floor and self.floor.known else "mean body",
+            height=self.spec.height and self.scale * self.spec.height,
+            up=self.up_axis,
+            rotation=self.camera.rotation.numpy(),
+            translation=self.camera.translation.numpy(),
         )
 
 
 def confidence_of(expected_errors: Float[Tensor, "*N"], span: float) -> Float[Tensor, "*N"]:
     return 1 / (1 + expected_errors / (EVEN_ODDS * span))
+
+
+def expected_errors(confidence: Float[Tensor, "*N"], span: float) -> Float[Tensor, "*N"]:
+    """The inverse of `confidence_of`."""
+    return EVEN_ODDS * span * (1 / confidence - 1)
 
 
 def size_for(spec: ModelSpec, height: float | None) -> float | None:

@@ -85,10 +85,6 @@ class ReadyAssembly(Assembly):
     def floor_size(self) -> float | None:
         return self.size if self.floor and self.floor.known else None
 
-    @property
-    def scale(self) -> float:
-        return self.size
-
     def _lifted(self, record: Posed) -> Body:
         tracked = record.boxes[:, 0].isfinite()
         root = torch.full_like(record.boxes, torch.nan)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from shutil import rmtree
+from tempfile import TemporaryDirectory
 
 from rstv_lightning.errors import InputError
 
@@ -44,6 +45,17 @@ def written_whole(path: Path) -> Iterator[Path]:
         _remove(partial)
 
 
+@contextmanager
+def filled_whole(folder: Path) -> Iterator[Path]:
+    """Yield a place for files, which move into a new or empty `folder` only once all are complete."""
+    folder.resolve().parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".partial-", dir=folder.resolve().parent) as partial:
+        yield Path(partial)
+        folder.mkdir(exist_ok=True)
+        for path in Path(partial).iterdir():
+            path.replace(folder / path.name)
+
+
 def write_text(path: Path, text: str) -> None:
     with written_whole(path) as partial:
         partial.write_text(text, encoding="utf-8", newline="")
@@ -55,11 +67,16 @@ def _remove(path: Path) -> None:
     path.unlink(missing_ok=True)
 
 
+def dataset_around(path: Path) -> Path | None:
+    """The folder of the dataset that a path is, or lies in."""
+    folders = (path.resolve(), *path.resolve().parents)
+    return next((own for own in folders if (own / "clips.csv").exists() and (own / "dataset.yaml").exists()), None)
+
+
 def refuse_inside_dataset(path: Path, option: str) -> None:
     """A dataset's folder is never written to. `option` is how the user names another place."""
-    for folder in (path.resolve(), *path.resolve().parents):
-        if (folder / "clips.csv").exists() and (folder / "dataset.yaml").exists():
-            raise InputError(f"{path} is inside the dataset {folder}, which stays untouched; set {option} to elsewhere")
+    if folder := dataset_around(path):
+        raise InputError(f"{path} is inside the dataset {folder}, which stays untouched; set {option} to elsewhere")
 
 
 def require_unused(folder: Path, option: str) -> None:

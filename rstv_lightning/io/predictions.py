@@ -12,7 +12,8 @@ from jaxtyping import Bool, Float, Shaped
 from rstv_lightning.geometry.timeline import Pauses
 from rstv_lightning.io.files import written_whole
 
-WHOLE = ("joint_names", "video", "size_source", "person", "people_seen")  # the fields that have no rows
+TRIANGULATION = "triangulation"  # the source of the size of a body that several cameras saw
+ROWS = ("joints", "root", "boxes", "tracked", "time", "confidence", "pixels")  # the fields that have a row a frame
 
 
 @dataclass(frozen=True)
@@ -31,9 +32,13 @@ class Prediction:
     confidence: Float[np.ndarray, "*N J"] | None = None  # 0 to 1; low for joints that are hidden or outside the picture
     pixels: Float[np.ndarray, "*N J 2"] | None = None  # each joint in the picture, as it is displayed
     video: str = ""  # the source's file name
-    size_source: str = ""  # what set the body's size: height, floor or mean body
+    size_source: str = ""  # what set the body's size: height, floor, mean body or triangulation
     person: int | None = None  # their number, where several people were asked for
     people_seen: int | None = None  # at least so many, where one was followed without being chosen
+    height: float | None = None  # mm: how tall the body is, at the size that it was given
+    up: str = ""  # the calibration's signed up axis; empty without a calibration
+    rotation: Float[np.ndarray, "3 3"] | None = None  # from the calibration's world to the camera's frame
+    translation: Float[np.ndarray, "3"] | None = None  # mm, likewise
 
     @classmethod
     def load(cls, path: str | Path) -> "Prediction":
@@ -50,6 +55,11 @@ class Prediction:
         last = part._columns()
         whole: dict[str, Any] = {name: np.frombuffer(rows[name], last[name].dtype) for name in rows}
         return replace(part, **{name: whole[name].reshape(-1, *last[name].shape[1:]) for name in rows})
+
+    def in_world(self) -> Float[np.ndarray, "*N J 3"]:
+        """The joints in mm, in the calibration's world or, without one, in the camera's frame."""
+        points = self.root[..., None, :].astype(np.float64) + self.joints
+        return points if self.rotation is None else (points - self.translation) @ self.rotation
 
     def rows(self) -> Iterator["Prediction"]:
         return map(self.at, range(len(self.time)))
@@ -78,4 +88,4 @@ class Prediction:
             np.savez(file, allow_pickle=False, **{name: x for name, x in vars(self).items() if x is not None})
 
     def _columns(self) -> dict[str, Any]:
-        return {name: array for name, array in vars(self).items() if array is not None and name not in WHOLE}
+        return {name: array for name, array in vars(self).items() if array is not None and name in ROWS}

@@ -2,6 +2,7 @@
 
 import numpy as np
 from jaxtyping import Float
+from numpy.typing import ArrayLike
 
 from rstv_lightning.errors import InputError
 
@@ -21,6 +22,12 @@ def axis_vector(name: str, where: str) -> list[float]:
             if name.strip().lower() == prefix + letter:
                 return [sign if i == index else 0.0 for i in range(3)]
     raise InputError(f"{where}: '{name}' is not an axis; use x, y or z, with a minus sign if needed")
+
+
+def nearest_axis(direction: ArrayLike) -> str:
+    """The name of a signed axis."""
+    index = int(np.abs(direction).argmax())
+    return ("-" if np.asarray(direction)[index] < 0 else "") + "xyz"[index]
 
 
 def up_to_y(up: str) -> Float[np.ndarray, "3 3"]:

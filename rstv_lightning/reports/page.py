@@ -1,14 +1,11 @@
 """`report.html`: one file that needs no network."""
 
-import base64
 from collections.abc import Mapping
-from io import BytesIO
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image as Pillow
 
 from rstv_lightning.datasets.clip import Dataset
@@ -16,6 +13,7 @@ from rstv_lightning.io.files import write_text
 from rstv_lightning.reports import tables
 from rstv_lightning.reports.background import GLOSSARY, HEADLINE_SETTINGS, flattened, split_rows
 from rstv_lightning.reports.drawing import LABEL, joint_colours
+from rstv_lightning.reports.rendering import plain, render
 from rstv_lightning.reports.tables import COLUMNS, action_rows, figure_rows, formatted, shown, summary, unit_note
 
 
@@ -51,21 +49,16 @@ def write_page(
     path: Path, metrics: dict[str, Any], findings: Findings, dataset: Dataset, settings: Mapping[str, Any]
 ) -> None:
     skeleton = dataset.skeleton
-    environment = Environment(
-        loader=PackageLoader(__package__, "templates"), autoescape=True, undefined=StrictUndefined
-    )
-    environment.filters["inline"] = _inline
     _, times, predicted, truth = findings.playback
     data = {
-        "curves": [
-            {"name": c.name, "times": _plain(c.times, 3), "errors": _plain(c.errors, 1)} for c in findings.curves
-        ],
-        "playback": {"times": _plain(times, 3), "predicted": _plain(predicted, 1), "truth": _plain(truth, 1)},
+        "curves": [{"name": c.name, "times": plain(c.times, 3), "errors": plain(c.errors, 1)} for c in findings.curves],
+        "playback": {"times": plain(times, 3), "predicted": plain(predicted, 1), "truth": plain(truth, 1)},
         "bones": skeleton.bones,
         "colours": joint_colours(skeleton),
         "label": LABEL,
     }
-    page = environment.get_template("report.html").render(
+    page = render(
+        "report.html",
         metrics=metrics,
         note=unit_note(metrics) if metrics["frames"] else summary(metrics),
         headlines=[(title, shown(metrics[key], style)) for key, (title, style) in COLUMNS.items()],
@@ -81,6 +74,8 @@ def write_page(
         glossary=GLOSSARY,
         by_action={name: own["mpjpe"] for name, own in metrics["per_action"].items() if own["mpjpe"] is not None},
         by_joint={name: error for name, error in metrics["per_joint"].items() if error is not None},
+        by_angle={name.replace("_", " "): error for name, error in metrics["per_angle"].items()},
+        labels_note=tables.labels_note(metrics),
         findings=findings,
         data=data,
     )
@@ -104,13 +99,3 @@ def _baseline(metrics: dict[str, Any]) -> dict[str, Any] | None:
         return None
     rows = formatted(tables.baseline_rows(baseline))
     return {"note": tables.baseline_note(metrics), "joints": baseline["joints"], "rows": rows}
-
-
-def _plain(array: np.ndarray, digits: int) -> Any:
-    """For JSON, which has no NaN."""
-    return np.where(np.isfinite(array), array.astype(float).round(digits), None).tolist()  # type: ignore[call-overload]
-
-
-def _inline(picture: Pillow.Image) -> str:
-    picture.save(data := BytesIO(), "JPEG", quality=88)
-    return "data:image/jpeg;base64," + base64.b64encode(data.getvalue()).decode()

@@ -6,7 +6,7 @@ from typing import Any
 
 from rstv_lightning.io.tables import write_table
 from rstv_lightning.reports.sweep import Job, named
-from rstv_lightning.reports.tables import COLUMNS, Rows, aligned, figure_rows
+from rstv_lightning.reports.tables import COLUMNS, Rows, aligned, figure_rows, labels_note
 
 FOLD = "leave_out"  # the swept key
 
@@ -25,6 +25,7 @@ def pool(folder: Path, jobs: list[Job]) -> str:
         stored += [[settings, *row] for row in rows[1:]]
         lines.append("Each subject, left out of training" + f", with {settings}" * (len(tables) > 1))
         lines.append(aligned(rows) + "\n")
+    lines += {labels_note(job.metrics) for job in jobs if job.metrics} - {""}
     write_table(folder / "pooled.csv", stored)
     return "\n".join([*lines, f"Pooled: {folder / 'pooled.csv'}"])
 

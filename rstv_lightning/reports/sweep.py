@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from rstv_lightning.io.files import written_whole
 from rstv_lightning.io.tables import write_table
-from rstv_lightning.reports.tables import COLUMNS, Rows, aligned, is_optimistic, unit_note, validation_of
+from rstv_lightning.reports.tables import COLUMNS, Rows, aligned, is_optimistic, labels_note, unit_note, validation_of
 
 SPLITS = ("validation", "test")
 
@@ -71,7 +71,7 @@ def summarise(folder: Path, jobs: list[Job]) -> str:
             if any(job.optimistic for job in group.jobs):
                 validation += " (optimistic)"
             rows.append([name, ",".join(job.name for job in group.jobs), frames, validation, final])
-        lines[:0] = [unit_note(first), aligned(rows)]
+        lines[:0] = filter(None, [unit_note(first), labels_note(first), aligned(rows)])
         if best:
             lines.append(f"Best on validation: job {best.name} ({named(best.settings)})")
         elif optimistic:

@@ -16,6 +16,12 @@ COLUMNS = {
     "auc": ("AUC", ".1%"),
     "coverage": ("Tracked", ".1%"),
 }
+PLANES = ("flexion", "abduction", "rotation")
+SAME_PLANE = {
+    "pelvis_tilt": "pelvis_flexion",
+    "pelvis_obliquity": "pelvis_abduction",
+    "trunk_lateral_flexion": "trunk_abduction",
+}
 OPTIMISTIC = "The rest of the same take trains, so the figure is optimistic."
 
 
@@ -53,6 +59,27 @@ def baseline_note(metrics: Mapping[str, Any]) -> str:
 
 def joint_rows(metrics: Mapping[str, Any]) -> Rows:
     return [["Joint", "MPJPE"], *map(list, metrics["per_joint"].items())]
+
+
+def angle_rows(metrics: Mapping[str, Any]) -> Rows:
+    """A row for each joint, with its mean absolute errors in degrees."""
+    errors = {SAME_PLANE.get(name, name): error for name, error in metrics["per_angle"].items()}
+    joints = dict.fromkeys(name.partition("_")[0] for name in errors)
+    rows = ([joint, *(errors.get(f"{joint}_{plane}") for plane in PLANES)] for joint in joints)
+    return [["Degrees", *map(str.title, PLANES)], *rows]
+
+
+def labels_note(metrics: Mapping[str, Any]) -> str:
+    """Empty unless a model made some of the labels."""
+    protocol = metrics["protocol"]
+    splits = protocol.get("model_labelled")
+    if not splits:
+        return ""
+    scored = protocol["split"] in (*splits, "all")
+    meaning = " These figures measure agreement with that model, and not accuracy." * scored
+    return (
+        f"The {' and '.join(splits)} clips are model-labelled: their labels are estimates, not measurements.{meaning}"
+    )
 
 
 def formatted(rows: Rows) -> list[list[str]]:
@@ -110,6 +137,10 @@ def summary(metrics: Mapping[str, Any]) -> str:
         f"{unit_note(metrics)} Split: {protocol['split']}. Boxes: {protocol['boxes']}.",
         aligned(action_rows(metrics)),
     ]
+    if metrics["per_angle"]:
+        lines.append(f"\n{aligned(angle_rows(metrics))}\n")
+    if note := labels_note(metrics):
+        lines.append(note)
     lines.append(f"The mean training pose scores {shown(metrics['mean_pose_mpjpe'], '.1f')}.")
     if metrics.get("baseline"):
         lines.append(baseline_note(metrics))

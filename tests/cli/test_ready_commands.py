@@ -18,7 +18,7 @@ def test_predict_needs_only_videos_and_says_what_it_assumed(tmp_path):
     assert "nobody was found in empty.mp4" in done.stderr
     assert "--box" in done.stderr
     assert "a phone's lens" in done.stdout
-    assert {path.name for path in (tmp_path / "predictions").iterdir()} == {
+    assert {path.name for path in (tmp_path / "predictions").glob("[!.]*")} == {
         f"clip.{kind}" for kind in ("npz", "csv", "trc", "bvh", "mp4")
     }
     saved = np.load(tmp_path / "predictions/clip.npz")
@@ -86,11 +86,13 @@ def test_everyone_gets_files_of_their_own_and_one_overlay(tmp_path):
     words += ["--people", "3", "--format", "npz,csv,trc,bvh,mp4", "--out", "all"]
     assert "only 2 of the 3 people were found" in rstv(*words, cwd=tmp_path).stdout
     own = {f"two [1].person-{number}.{kind}" for number in (1, 2) for kind in ("npz", "csv", "trc", "bvh")}
-    assert {path.name for path in (tmp_path / "all").iterdir() if ".frames-" not in path.name} == own | {"two [1].mp4"}
+    assert {path.name for path in (tmp_path / "all").glob("[!.]*") if ".frames-" not in path.name} == own | {"two [1].mp4"}
     second = np.load(tmp_path / "all/two [1].person-2.npz")
     assert (second["person"], second["joints"].shape) == (2, (40, 28, 3))
     side_view = next(read_frames(tmp_path / "all/two [1].mp4")).image[40:, 600:].max(-1) > 150
     assert np.diff(np.flatnonzero(side_view.any(0))).max() > 30  # two skeletons, well apart
 
     (tmp_path / "all/two [1].mp4").unlink()
-    assert ".person-" in rstv(*words, cwd=tmp_path, fails=True).stderr
+    assert rstv(*words, cwd=tmp_path).stdout.count("wrote all/two [1].mp4\n") == 1
+    shutil.rmtree(tmp_path / "all/.sources")
+    assert "already exists" in rstv(*words, cwd=tmp_path, fails=True).stderr

@@ -1,6 +1,9 @@
 import csv
+import shutil
+from dataclasses import replace
 
 import bvhio
+import c3d
 import numpy as np
 import pytest
 import torch
@@ -9,11 +12,14 @@ from scipy.spatial.transform import Rotation
 from rstv_lightning.datasets.synthetic.animation import SKELETON, animate, random_body
 from rstv_lightning.datasets.synthetic.rendering import ring_camera
 from rstv_lightning.export.bvh import write_bvh
-from rstv_lightning.export.tables import World, write_csv, write_trc
+from rstv_lightning.export.c3d import LAST_FRAME, c3d_parts, write_c3d
+from rstv_lightning.export.tables import write_csv, write_trc
+from rstv_lightning.export.world import World, pose_files_for
 from rstv_lightning.geometry.skeleton import Skeleton
 from rstv_lightning.io.poses import read_poses
 from rstv_lightning.io.predictions import Prediction
 from rstv_lightning.io.units import axis_vector, up_to_y
+from rstv_lightning.spec import PoseFiles
 
 WORLD = World(ring_camera(0.3, np.random.default_rng(0)), "z", True)
 TIMES = np.arange(60) / 50
@@ -26,7 +32,9 @@ def performance(action="walk", names=SKELETON.names):
     world = torch.stack([points[name] for name in SKELETON.names], 1)
     seen = WORLD.camera.from_world(world).numpy()
     return world.numpy(), Prediction(
-        seen - seen[:, :1], seen[:, 0].copy(), np.zeros((60, 4)), np.ones(60, bool), TIMES, np.array(names)
+        *(seen - seen[:, :1], seen[:, 0].copy(), np.zeros((60, 4)), np.ones(60, bool), TIMES, np.array(names)),
+        rotation=WORLD.camera.rotation.numpy(),
+        translation=WORLD.camera.translation.numpy(),
     )
 
 
@@ -61,6 +69,62 @@ def test_trc_is_y_up_by_its_specification(tmp_path):
     values = np.loadtxt(tmp_path / "a.trc", skiprows=6)
     np.testing.assert_allclose(values[:, 1], TIMES)
     np.testing.assert_allclose(values[:, 2:].reshape(60, 15, 3), y_up(world), atol=1e-3)
+
+
+def read_c3d(path):
+    with path.open("rb") as file:
+        reader = c3d.Reader(file)
+        numbers, frames = zip(*((number, points.copy()) for number, points, _ in reader.read_frames()), strict=True)
+    points = np.where(np.array(frames)[..., 3:4] < 0, np.nan, np.array(frames)[..., :3])
+    return reader, np.array(numbers), points
+
+
+@pytest.mark.filterwarnings("ignore:No analog data")
+def test_c3d_in_another_reader_has_the_points_their_names_and_the_videos_clock(tmp_path):
+    world, _ = performance()
+    world[5] = world[9, 3] = np.nan
+    [part] = c3d_parts(world, TIMES + 2, 25)
+    write_c3d(tmp_path / "a.c3d", part, SKELETON.names)
+    reader, numbers, points = read_c3d(tmp_path / "a.c3d")
+    assert [label.strip() for label in reader.point_labels] == SKELETON.names
+    assert reader.get("POINT:UNITS").string_value.strip() == "mm"
+    np.testing.assert_allclose((numbers - 1) / reader.point_rate, TIMES + 2, atol=1e-5)
+    np.testing.assert_allclose(points, world, atol=1e-3)
+
+
+def test_c3d_loses_no_frame_beyond_its_headers_count_and_fills_no_pause():
+    times = np.arange(LAST_FRAME + 10) / 100
+    first, second = c3d_parts(np.zeros((len(times), 1, 3)), times, 25)
+    assert (len(first.joints), second.first, len(second.joints)) == (LAST_FRAME, LAST_FRAME, 10)
+    [part] = c3d_parts(np.ones((20, 1, 3)), np.r_[0:10, 60:70] / 50, 25)
+    assert np.flatnonzero(np.isfinite(part.joints[:, 0, 0])).tolist() == [*range(10), *range(60, 70)]
+
+
+@pytest.mark.parametrize(
+    ("axes", "kind", "own", "in_trc"),
+    [
+        (("z", "x", "y"), "trc", [1, 2, 0], [1, 2, 0]),
+        (("z", "x", "y"), "c3d", [1, 2, 0], [1, 2, 0]),
+        (("x", "y", "z"), "trc", [0, 1, 2], [0, 1, 2]),
+        (("x", "y", "z"), "c3d", [0, 1, 2], None),
+    ],
+)
+def test_exports_overlay_the_labs_own_files(tmp_path, axes, kind, own, in_trc):
+    world, prediction = performance()
+    lab = replace(WORLD, pose_files=PoseFiles(axes=axes, format=kind))
+    write_trc(tmp_path / "a.trc", prediction, lab, 25)
+    write_csv(tmp_path / "a.csv", prediction, lab)
+    expected = y_up(world) if in_trc is None else world[..., in_trc]
+    np.testing.assert_allclose(read_poses(tmp_path / "a.trc", None).points, expected, atol=1e-3)
+    np.testing.assert_allclose(read_poses(tmp_path / "a.csv", None).points, world[..., own], atol=1e-3)
+    np.testing.assert_allclose(lab.joints_y_up(prediction)[..., 1], world[..., 2], atol=1e-3)
+
+
+def test_a_calibration_in_a_dataset_has_that_datasets_axes(folder, tmp_path):
+    with (folder / "dataset.yaml").open("a") as file:
+        file.write("pose_axes: [z, x, y]\n")
+    assert pose_files_for(folder / "calibration.toml", None) == PoseFiles(axes=("z", "x", "y"), format="npz")
+    assert pose_files_for(tmp_path / shutil.copy(folder / "calibration.toml", tmp_path), None) is None
 
 
 def read_bvh(path, names, count):

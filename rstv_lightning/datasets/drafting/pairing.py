@@ -58,7 +58,7 @@ def pair(root: Path, found: Found) -> Pairing:
             left_out.append(f"{video}: {copy} is its synchronised copy")
             continue
         try:
-            calibration, camera = _camera_of(video, root, found.cameras)
+            calibration, camera = camera_of(video, root, found.cameras)
             ranks = {poses: rank for poses in found.poses if (rank := _rank(video, camera, poses, root))}
             if not ranks:
                 left_out.append(f"{video}: no pose file is named like it")
@@ -90,7 +90,7 @@ def pair(root: Path, found: Found) -> Pairing:
     return Pairing(views, left_out)
 
 
-def _camera_of(video: Path, root: Path, cameras: Mapping[Path, Sequence[str]]) -> tuple[Path | None, str]:
+def camera_of(video: Path, root: Path, cameras: Mapping[Path, Sequence[str]]) -> tuple[Path | None, str]:
     """The camera that its path names, or a calibration's only one; of several calibrations, the nearest."""
     parts = [words(part) for part in (*video.relative_to(root).parent.parts, _stem(video))]
     ranks = {}

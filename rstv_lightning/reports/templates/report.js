@@ -1,13 +1,3 @@
-const byId = id => document.getElementById(id);
-
-function line(pen, from, to, colour, width) {
-  Object.assign(pen, { strokeStyle: colour, lineWidth: width, lineCap: "round" });
-  pen.beginPath();
-  pen.moveTo(...from);
-  pen.lineTo(...to);
-  pen.stroke();
-}
-
 function drawCurve() {
   const { times, errors } = data.curves[byId("clip").selectedIndex];
   const canvas = byId("curve"), pen = canvas.getContext("2d");
@@ -27,35 +17,23 @@ function drawCurve() {
   });
 }
 
-const view = { turn: 0.6, tilt: 0.25, started: null };
+const stage = turnable(byId("pose"), drawPose);
+let started = null;
 const { times, predicted, truth } = data.playback;
 const reach = [predicted, truth].flat(2).reduce((most, point) => Math.max(most, Math.hypot(...point)), 1);
 
 function drawPose() {
-  const canvas = byId("pose"), pen = canvas.getContext("2d"), row = byId("frame").valueAsNumber;
-  const zoom = 0.44 * canvas.height / reach;
-  const seen = ([x, y, z]) => {
-    const across = x * Math.cos(view.turn) + z * Math.sin(view.turn), near = z * Math.cos(view.turn) - x * Math.sin(view.turn);
-    return [canvas.width / 2 + zoom * across, canvas.height / 2 - zoom * (y * Math.cos(view.tilt) - near * Math.sin(view.tilt))];
-  };
-  pen.clearRect(0, 0, canvas.width, canvas.height);
-  const floor = Math.min(...predicted[row].map(point => point[1])), half = reach / 2;
-  for (let step = -2; step <= 2; step++) {
-    line(pen, seen([step * half / 2, floor, -half]), seen([step * half / 2, floor, half]), "#464a56", 1);
-    line(pen, seen([-half, floor, step * half / 2]), seen([half, floor, step * half / 2]), "#464a56", 1);
-  }
-  for (const [pose, width] of [[truth[row], 2], [predicted[row], 4]]) {
-    for (const [parent, child] of data.bones) {
-      const colour = pose === truth[row] ? data.label : data.colours[child];
-      if (pose[parent][0] !== null && pose[child][0] !== null) line(pen, seen(pose[parent]), seen(pose[child]), `rgb(${colour})`, width);
-    }
-  }
+  const row = byId("frame").valueAsNumber;
+  const floor = Math.min(...predicted[row].map(point => point[1]));
+  const { pen, seen } = stage.clear([0, 0, 0], floor, reach);
+  drawBones(pen, truth[row], seen, () => data.label, 2);
+  drawBones(pen, predicted[row], seen, joint => data.colours[joint], 4);
   byId("clock").textContent = times[row].toFixed(2) + " s";
 }
 
 function advance() {
-  if (view.started === null) return;
-  const time = (performance.now() - view.started) / 1000 % (times.at(-1) + 0.02);
+  if (started === null) return;
+  const time = (performance.now() - started) / 1000 % (times.at(-1) + 0.02);
   byId("frame").value = times.findLastIndex(own => own <= time);
   drawPose();
   requestAnimationFrame(advance);
@@ -64,15 +42,9 @@ function advance() {
 byId("frame").max = times.length - 1;
 byId("frame").oninput = drawPose;
 byId("play").onclick = () => {
-  view.started = view.started === null ? performance.now() - 1000 * times[byId("frame").valueAsNumber] : null;
-  byId("play").textContent = view.started === null ? "Play" : "Pause";
+  started = started === null ? performance.now() - 1000 * times[byId("frame").valueAsNumber] : null;
+  byId("play").textContent = started === null ? "Play" : "Pause";
   advance();
-};
-byId("pose").onpointermove = event => {
-  if (!event.buttons) return;
-  view.turn += event.movementX / 120;
-  view.tilt = Math.max(-1.5, Math.min(1.5, view.tilt + event.movementY / 120));
-  drawPose();
 };
 drawPose();
 if (data.curves.length) {

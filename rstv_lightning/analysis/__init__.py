@@ -1,0 +1,1 @@
+"""What a movement lab reads from poses: joint angles, gait and repetitions."""

@@ -1,0 +1,1 @@
+"""Poses from several calibrated cameras: clocks, who is who, and triangulation."""
