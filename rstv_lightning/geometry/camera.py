@@ -21,6 +21,7 @@ class Camera:
     rotation: Float[Tensor, "3 3"] = field(default_factory=lambda: torch.eye(3).double())  # world to camera
     translation: Float[Tensor, "3"] = field(default_factory=lambda: torch.zeros(3).double())  # mm
     fisheye: bool = False
+    size_is_guessed: bool = False  # from the principal point
 
     @classmethod
     def assumed(cls, size: tuple[int, int], relative_focal: float) -> "Camera":
@@ -35,12 +36,21 @@ class Camera:
         return float(self.matrix[0, 0] * self.matrix[1, 1]) ** 0.5 / max(self.size)
 
     def fitted_to(self, size: tuple[int, int], video: str) -> "Camera":
-        """This camera for a video of `size`: unchanged within 1%, rescaled for the same shape, else refused."""
+        """This camera for a video of `size`: unchanged within 1%, rescaled for the same shape, else refused.
+
+        A calibration of pixels that are not square fits the video as it is displayed, where they are.
+        """
         across = size[0] / self.size[0]
         down = size[1] / self.size[1]
-        if max(abs(across - 1), abs(down - 1)) <= 0.01:
-            return replace(self, size=size)
-        if abs(across / down - 1) > 0.01:
+        if max(abs(across - 1), abs(down - 1)) <= (0.1 if self.size_is_guessed else 0.01):
+            return replace(self, size=size, size_is_guessed=False)
+        if self.size_is_guessed:
+            raise InputError(
+                f"{video} is {size[0]}x{size[1]}, and its calibration's size is only twice its principal point; "
+                "write in the size of the pictures that it was made from"
+            )
+        becomes_square = abs(float(self.matrix[0, 0] / self.matrix[1, 1]) * across / down - 1) <= 0.02
+        if abs(across / down - 1) > 0.01 and not (becomes_square and abs(across / down - 1) > 0.05):
             raise InputError(
                 f"{video} is {size[0]}x{size[1]} but its calibration is for {self.size[0]}x{self.size[1]}; "
                 "use a calibration made at the video's shape and rotation"

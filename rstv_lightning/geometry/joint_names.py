@@ -5,18 +5,18 @@ from collections.abc import Mapping, Sequence
 
 from rstv_lightning.errors import InputError
 
-# Without separators or capitals. The three-letter names are Plug-in Gait's.
+# Without separators or capitals. The three-letter names are Plug-in Gait's, and the last ones OpenCap's.
 SIDED = {
-    "hip": ("hip", "hjc"),
-    "knee": ("knee", "kjc", "kne"),
-    "ankle": ("ankle", "ajc", "ank"),
-    "heel": ("heel", "hee"),
-    "big_toe": ("bigtoe", "toe", "toes", "footindex"),
-    "small_toe": ("smalltoe",),
+    "hip": ("hip", "hjc", "hjcstudy"),
+    "knee": ("knee", "kjc", "kne", "kneestudy"),
+    "ankle": ("ankle", "ajc", "ank", "anklestudy"),
+    "heel": ("heel", "hee", "calc", "calcstudy"),
+    "big_toe": ("bigtoe", "toe", "toes", "footindex", "toestudy"),
+    "small_toe": ("smalltoe", "5meta", "5metastudy"),
     "foot": ("foot",),
-    "shoulder": ("shoulder", "sjc", "sho"),
-    "elbow": ("elbow", "ejc", "elb"),
-    "wrist": ("wrist", "wjc"),
+    "shoulder": ("shoulder", "sjc", "sho", "shoulderstudy"),
+    "elbow": ("elbow", "ejc", "elb", "elbowlat", "lelbowstudy"),
+    "wrist": ("wrist", "wjc", "wristradius", "lwriststudy"),
     "hand": ("hand",),
     "fingers": ("fingers",),
     "eye": ("eye",),

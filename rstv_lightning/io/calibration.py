@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -94,7 +95,8 @@ def _camera(table: dict[str, Any], units: str | None, where: str) -> Camera:
     elif rotation.det() < 0 or not (rotation @ rotation.T).allclose(torch.eye(3).double(), atol=2e-3):
         raise InputError(f"{where}: rotation is not a rotation matrix; give one, or the axis times the angle")
     translation = translation * millimetres_per(units or "mm", where)
-    return Camera(entry.whole_size, _matrix(entry, where), distortion, rotation, translation, entry.fisheye)
+    camera = Camera(entry.whole_size, _matrix(entry, where), distortion, rotation, translation, entry.fisheye)
+    return replace(camera, size_is_guessed=entry.size != entry.whole_size)
 
 
 def _matrix(entry: _Entry, where: str) -> Float[Tensor, "3 3"]:

@@ -30,8 +30,21 @@ def test_a_camera_is_found_by_name_by_heading_or_alone(tmp_path, name):
 
 
 def test_a_size_that_is_twice_the_principal_point(tmp_path):
-    (tmp_path / "c.toml").write_text(TOML.replace("1088.0, 1920.0", "1086.6, 1913.2"))
-    assert read_camera(tmp_path / "c.toml", None, "m").size == (1087, 1913)
+    (tmp_path / "c.toml").write_text(TOML.replace("1088.0, 1920.0", "1060.2, 1880.4"))
+    camera = read_camera(tmp_path / "c.toml", None, "m")
+    assert camera.fitted_to((1088, 1920), "a.mp4").matrix.tolist() == [[1600, 0, 530], [0, 1600, 950], [0, 0, 1]]
+    with pytest.raises(InputError, match="twice its principal point"):
+        camera.fitted_to((544, 960), "a.mp4")
+
+
+def test_a_calibration_of_pixels_that_are_not_square_fits_the_displayed_video(tmp_path):
+    (tmp_path / "c.toml").write_text(
+        "[a]\nsize = [1440, 1080]\nmatrix = [[900, 0, 719.5], [0, 1200, 539.5], [0, 0, 1]]"
+    )
+    camera = read_camera(tmp_path / "c.toml", None, None)
+    np.testing.assert_allclose(camera.fitted_to((1920, 1080), "").matrix[:2], [[1200, 0, 959.5], [0, 1200, 539.5]])
+    with pytest.raises(InputError, match="calibration is for 1440x1080"):
+        camera.fitted_to((1080, 1920), "")
 
 
 @pytest.mark.parametrize("name", ["cam_3", "3"])

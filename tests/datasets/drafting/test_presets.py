@@ -27,7 +27,7 @@ COCO = ["nose", *both("?_eye ?_ear ?_shoulder ?_elbow ?_wrist ?_hip ?_knee ?_ank
     [
         (POSE2SIM, "Pose2Sim", 22, {"Hip": None, "Neck": "Hip", "RHeel": "RAnkle"}, {}),
         (OPENCAP, "OpenCap", 16, {"LWrist": "left_elbow"}, {"right_knee": {"r_knee_study": 0.5, "r_mknee_study": 0.5}}),
-        (LAB, "OpenCap's laboratory markers", 20, {"left_wrist": "left_elbow"}, {"right_heel": {"r_calc": 1}}),
+        (LAB, "OpenCap's laboratory markers", 20, {"left_wrist": "left_elbow"}, {"neck": {"C7": 1}}),
         (PLUG_IN_GAIT, "Plug-in Gait", 22, {"LSHO": "Neck"}, {"left_wrist": {"LWRA": 0.5, "LWRB": 0.5}}),
         (LEGS, "Plug-in Gait", 11, {"RKNE": "right_hip"}, {"right_hip": {"RASI": 2 / 3, "RPSI": 1 / 3}}),
         (LEGS + both("?HJC ?KJC"), "Plug-in Gait", 11, {"LKJC": "LHJC"}, {"Pelvis": {"LHJC": 0.5, "RHJC": 0.5}}),
@@ -51,3 +51,8 @@ def test_a_preset_is_recognised_and_makes_a_sound_skeleton(points, title, count,
 def test_points_that_no_preset_knows_are_listed():
     with pytest.raises(InputError, match=r"snout, tail\. Write dataset\.yaml yourself"):
         draft_skeleton(["snout", "tail"])
+
+
+def test_opencaps_markers_stand_for_joints_where_nothing_better_does():
+    assert sided(both("?_knee_study", "Lr"), "knee") == (0, 1)
+    assert sided(both("?_lelbow_study ?Elbow"), "elbow") == (2, 3)
