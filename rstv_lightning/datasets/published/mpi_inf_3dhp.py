@@ -23,6 +23,8 @@ USABLE = {  # frames of S1 to S8; the annotations can run longer
     "Seq1": (6416, 6502, 12488, 6171, 12820, 6188, 6239, 6468),
     "Seq2": (12430, 6081, 12283, 6675, 12312, 6145, 6320, 6054),
 }
+# Frames, from 0, whose labels have left and right exchanged, as vegesm/pose_refinement notes.
+EXCHANGED = {("S4", "Seq2"): slice(3759, 5853)}
 TEST_RATES = (50.0, 50.0, 50.0, 50.0, 25.0, 25.0)  # assumed: the pictures carry none
 DOWNLOAD = (
     "Run get_dataset.sh and get_testset.sh from the MPI-INF-3DHP site with data.root as their destination, so that it "
@@ -43,6 +45,7 @@ def list_mpi_inf_3dhp(root: Path, filters: Filters, problems: Problems) -> Listi
             )
         camera = read_camera(folder / "camera.calibration", view)
         require_reprojection(camera.project(points), pixels, 5.0, path)
+        points[EXCHANGED.get((folder.parent.name, folder.name), slice(0))] = torch.nan
         return Labelled(0, points[:, TRAIN_JOINTS], camera.fitted_to(video.size, str(folder)))
 
     for number, sequence in ((number, sequence) for number in range(1, 9) for sequence in USABLE):

@@ -2,13 +2,17 @@ import native_layouts as native
 import numpy as np
 import pytest
 import torch
+from scipy.io import loadmat, savemat
 from support import TINY, edit, train_config, train_here
 
 from rstv_lightning import InputError
 from rstv_lightning.cli.hydra_apps import CONF
 from rstv_lightning.datasets.published.h36m import read_cameras
 from rstv_lightning.datasets.published.humaneva import synchronise
+from rstv_lightning.datasets.published.mpi_inf_3dhp import list_mpi_inf_3dhp
+from rstv_lightning.datasets.scans import scan_video
 from rstv_lightning.datasets.sources import read_dataset
+from rstv_lightning.datasets.takes import Problems
 from rstv_lightning.reports.tables import summary
 
 FIRST_CAMERA = {"camera": ["54138969"]}
@@ -145,6 +149,21 @@ def test_3dhp_trains_on_video_and_tests_on_valid_frames(tmp_path):
         np.testing.assert_allclose(clip.joints, truth, atol=0.01)
     assert len(dataset.pck_joints) == 14
     assert train_here(tmp_path / "run", "data=mpi_inf_3dhp", f"data.root={root}", *TINY)["frames"] == 6
+
+
+@pytest.mark.parametrize(("sequence", "unlabelled"), [("S4/Seq2", range(3759, 5853)), ("S4/Seq1", [])])
+def test_3dhp_leaves_the_frames_with_exchanged_sides_unlabelled(tmp_path, sequence, unlabelled):
+    native.write_3dhp(tmp_path)
+    (tmp_path / "S4").mkdir()
+    folder = (tmp_path / "S1/Seq1").rename(tmp_path / sequence)
+    cells = loadmat(folder / "annot.mat")
+    for name in ("annot2", "annot3"):
+        cells[name][2, 0] = np.tile(cells[name][2, 0], (250, 1))
+    savemat(folder / "annot.mat", {name: cells[name] for name in ("annot2", "annot3")})
+    [take] = list_mpi_inf_3dhp(tmp_path, {"subject": ["S4"]}, Problems()).takes
+    joints = take.label(scan_video(take.video, None, None)).joints
+    assert len(joints) == 6000
+    assert joints.isnan().all((1, 2)).nonzero()[:, 0].tolist() == list(unlabelled)
 
 
 @pytest.mark.parametrize("layout", ["h36m", "humaneva1", "humaneva2", "kth_football", "mpi_inf_3dhp"])
