@@ -42,6 +42,11 @@ class Clip:
     def take_name(self) -> str:
         return Path(self.source or self.video).name
 
+    @property
+    def seconds(self) -> float:
+        """From the first frame to the last, without the recording's pauses."""
+        return sum(float(part.times[-1] - part.times[0]) for part in self.between_pauses())
+
     def __len__(self) -> int:
         return len(self.times)
 
