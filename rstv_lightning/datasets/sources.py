@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, cast
@@ -10,7 +10,9 @@ from typing import Any, NamedTuple, cast
 import torch
 
 from rstv_lightning.config import Data, FolderData, TrainConfig
-from rstv_lightning.datasets.checks.clips import check_clip, check_dataset
+from rstv_lightning.datasets.checks.clips import check_clip, check_dataset, check_frames
+from rstv_lightning.datasets.checks.exchanges import check_exchanges
+from rstv_lightning.datasets.checks.leaks import check_leaks
 from rstv_lightning.datasets.clip import Clip, Dataset
 from rstv_lightning.datasets.scans import VideoFacts, scan_video
 from rstv_lightning.datasets.splits.hold_out import as_configured
@@ -20,6 +22,8 @@ from rstv_lightning.io.cache.entries import Cache
 from rstv_lightning.io.units import up_to_y
 from rstv_lightning.registry import DATASETS, resolve
 from rstv_lightning.runtime.ranks import on_first_rank, rank, shared_map
+
+Check = Callable[[Dataset, Problems, Collection[str]], None]  # which is told the checks to pass over
 
 
 class Survey(NamedTuple):
@@ -36,9 +40,10 @@ def survey(
     thorough: bool = True,
     settings: Mapping[str, Any] | None = None,
 ) -> Survey:
-    """Read and check a dataset. Unless `thorough`, faults in its small files are raised before videos are decoded.
+    """Read and check a dataset. `settings` are the reader's own.
 
-    `settings` are the reader's own.
+    Unless `thorough`, faults in its small files are raised before videos are decoded, and the checks that stop only a
+    new training run are left to the caller.
     """
     listing, problems = _listing(layout, root, filters, settings or {})
     for path in dict.fromkeys(take.video for take in listing.takes if not take.video.exists()):
@@ -63,7 +68,11 @@ def survey(
             made.append((take, clip := _clip(take, video), video))
             check_clip(take, clip, video, listing.dataset.skeleton, problems, ignore)
     dataset = replace(listing.dataset, clips=[clip for _, clip, _ in made])
-    check_dataset(dataset, made, problems, ignore)
+    distinct = check_frames(made, problems)
+    check_dataset(dataset, problems, ignore)
+    if thorough:
+        check_exchanges(dataset, problems, ignore)
+        check_leaks(replace(dataset, clips=distinct), problems, ignore)
     return Survey(dataset, problems)
 
 
@@ -71,7 +80,7 @@ def _listing(layout: str, root: Path, filters: Filters, settings: Mapping[str, A
     part = DATASETS[layout]
     if not root.is_dir():
         raise InputError(f"data.root: {root} is not a folder; name the one that holds the dataset")
-    problems = Problems(published=part.published)
+    problems = Problems(lenient=part.published)
     with problems.noted():
         return resolve(part.reader)(root, filters, problems, **settings), problems
     raise InputError("\n".join(problems.errors))
@@ -99,17 +108,38 @@ def read_dataset(
 ) -> Dataset:
     """Every selected clip, or an `InputError` that lists what is wrong."""
     dataset, problems = survey(layout, root, filters or {}, cache, ignore, thorough=False, settings=settings)
+    return _passed(dataset, problems, quiet)
+
+
+def _passed(dataset: Dataset, problems: Problems, quiet: bool = False) -> Dataset:
+    """With the warnings added to its own, unless there are errors."""
     problems.require_none()
     for warning in problems.warnings[:10] if rank() == 0 and not quiet else ():
         print(f"warning: {warning}", file=sys.stderr)
-    return replace(dataset, warnings=tuple(problems.warnings))
+    return replace(dataset, warnings=(*dataset.warnings, *problems.warnings))
 
 
 def load_dataset(data: Data, cache: Cache, quiet: bool = False) -> Dataset:
-    """With the splits that it lists."""
+    """With the splits that it lists. What would stop a new training run is a warning here."""
+    return _load(data, cache, [check_exchanges, check_leaks], strict=False, quiet=quiet)
+
+
+def _load(data: Data, cache: Cache, checks: Sequence[Check], strict: bool, quiet: bool = False) -> Dataset:
     root, settings = _place(data, cache)
-    ignore = data.ignore if isinstance(data, FolderData) else ()
-    return read_dataset(root, data.by_column(), data.name, cache, ignore, settings, quiet)
+    dataset = read_dataset(root, data.by_column(), data.name, cache, _ignored(data), settings, quiet)
+    problems = Problems(lenient=not strict)
+    for check in checks if _is_users_own(data) else ():
+        check(dataset, problems, _ignored(data))
+    return _passed(dataset, problems, quiet)
+
+
+def _ignored(data: Data) -> Sequence[str]:
+    return data.ignore if isinstance(data, FolderData) else ()
+
+
+def _is_users_own(data: Data) -> bool:
+    """Generated labels are exact, and a benchmark's labels and splits are what they are."""
+    return not (DATASETS[data.name].generator or DATASETS[data.name].published)
 
 
 def list_subjects(data: Data, cache: Cache) -> list[str]:
@@ -131,11 +161,18 @@ def with_splits_of(run: TrainConfig, dataset: Dataset) -> Dataset:
     return as_configured(dataset, run.validation, run.window, run.frame_rate, run.leave_out)
 
 
-def load_training_data(config: TrainConfig, cache: Cache) -> Dataset:
-    """With `test_data`, its test clips replace those of `data`, and only the joints that both have are kept."""
-    dataset = with_splits_of(config, load_dataset(config.data, cache))
+def load_training_data(
+    config: TrainConfig, cache: Cache, strict: bool = False, checks: Sequence[Check] = ()
+) -> Dataset:
+    """With `test_data`, its test clips replace those of `data`, and only the joints that both have are kept.
+
+    Exchanged sides, leaks between the final splits and what further `checks` find are errors if `strict`, and else
+    warnings: a run that has begun must be able to finish.
+    """
+    checks = [check_exchanges, *checks]
+    dataset = with_splits_of(config, _load(config.data, cache, checks, strict))
     if config.test_data is not None:
-        other = load_dataset(config.test_data, cache)
+        other = _load(config.test_data, cache, checks, strict)
         root = dataset.skeleton.names[dataset.skeleton.root]
         if other.skeleton.names[other.skeleton.root] != root or not other.split("test"):
             raise InputError(f"test_data needs test clips, and the root joint of data, '{root}'")
@@ -148,7 +185,10 @@ def load_training_data(config: TrainConfig, cache: Cache) -> Dataset:
     if not dataset.split("train") or not (dataset.split("test") or dataset.split("val")):
         advice = dataset.training_advice
         raise InputError(f"the data needs train clips, and test or val clips; {advice}")
-    return dataset
+    problems = Problems(lenient=not strict)
+    if _is_users_own(config.data) or config.test_data:
+        check_leaks(dataset, problems, [*_ignored(config.data), *_ignored(config.test_data or config.data)])
+    return _passed(dataset, problems)
 
 
 def _turned_up(dataset: Dataset, up: str) -> Dataset:

@@ -55,11 +55,11 @@ class Problems:
 
     errors: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    published: bool = False  # a benchmark's labels are what they are, and its reader checks the layout in other ways
+    lenient: bool = False  # whether doubts are only warnings, as of a benchmark, whose labels are what they are
 
     def doubt(self, fault: str, remedy: str, certain: bool = True) -> None:
         """For a check that judges by likelihood."""
-        if certain and not self.published:
+        if certain and not self.lenient:
             self.errors.append(f"{fault}. {remedy}")
         else:
             self.warnings.append(fault)

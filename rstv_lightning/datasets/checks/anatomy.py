@@ -48,18 +48,21 @@ def _is_right(name: str) -> bool:
 
 
 def _backward_knees(names: list[str], joints: Float[Tensor, "N J 3"]) -> list[str]:
+    fault = "left and right look swapped throughout, or the poses are mirrored: the knees bend backwards"
+    return [fault] if knees_bend_backwards(names, joints, BENT) else []
+
+
+def knees_bend_backwards(names: list[str], joints: Float[Tensor, "N J 3"], least_bend: float) -> bool:
     """Knees bend forwards. If the left hip says that they bend backwards, it is the right one."""
     pairs = [sided(names, part) for part in ("hip", "knee", "ankle")]
     if not all(pairs):
-        return []
+        return False
     hips, knees, ankles = (joints[:, list(pair or ())] for pair in pairs)
     leg = hips - ankles
     left = normalize(hips[:, :1] - hips[:, 1:], dim=-1)
     bend = (torch.linalg.cross(left.expand_as(leg), leg) * (knees - ankles)).sum(-1) / leg.square().sum(-1)
-    bend = bend[bend.abs() > BENT]
-    if len(bend) < 10 or (bend < 0).float().mean() < 0.85:
-        return []
-    return ["left and right look swapped throughout, or the poses are mirrored: the knees bend backwards"]
+    bend = bend[bend.abs() > least_bend]
+    return len(bend) >= 10 and bool((bend < 0).float().mean() >= 0.85)
 
 
 def anatomy_warnings(dataset: Dataset) -> list[str]:

@@ -80,12 +80,12 @@ def _same_labels(a: Clip, b: Clip, start: int, end: int) -> bool:
     return torch.allclose(first, second, atol=1.0, equal_nan=True)
 
 
-def check_dataset(dataset: Dataset, made: list[Made], problems: Problems, ignore: Collection[str]) -> None:
+def check_frames(made: list[Made], problems: Problems) -> list[Clip]:
+    """No frame of a video may be in two splits. It returns the clips that repeat none."""
+    repeating = set()
     by_content: dict[Any, list[Made]] = defaultdict(list)
-    by_source: dict[str, list[Made]] = defaultdict(list)
     for one in made:
         by_content[fingerprint(one[2].times, one[2].thumbnails())].append(one)  # so a copied file is known too
-        by_source[one[0].source].append(one)
     for (first, a, _), (second, b, _) in (pair for group in by_content.values() for pair in combinations(group, 2)):
         start = max(a.start, b.start)
         end = min(a.start + len(a), b.start + len(b))
@@ -94,12 +94,11 @@ def check_dataset(dataset: Dataset, made: list[Made], problems: Problems, ignore
                 f"{first.where} and {second.where}: frames {start} to {end - 1} of {a.video} are in two splits, "
                 f"{a.split} and {b.split}; keep each frame in one, with start and end"
             )
-    for source, group in by_source.items():
-        spans = {
-            (clip.split, float(clip.times[0]) + t.offset, float(clip.times[-1]) + t.offset) for t, clip, _ in group
-        }
-        if source and any(a[0] != b[0] and max(a[1], b[1]) < min(a[2], b[2]) for a, b in combinations(spans, 2)):
-            problems.warnings.append(f"the same moments of {source} are in two splits, so the scores will flatter")
+            repeating.add(id(b))
+    return [clip for _, clip, _ in made if id(clip) not in repeating]
+
+
+def check_dataset(dataset: Dataset, problems: Problems, ignore: Collection[str]) -> None:
     for fault in () if "sides" in ignore else side_faults(dataset):
         problems.doubt(fault, "If that is how they are, set data.ignore=[sides]")
     problems.warnings += anatomy_warnings(dataset)

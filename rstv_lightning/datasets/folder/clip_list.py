@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rstv_lightning.datasets.clip import SPLITS
+from rstv_lightning.datasets.folder.headings import require_no_misspelt
 from rstv_lightning.datasets.takes import Problems
 from rstv_lightning.errors import InputError
 from rstv_lightning.io.tables import Table, read_table, split_heading
@@ -46,6 +47,7 @@ def read_clip_list(path: Path, problems: Problems) -> list[ClipRow]:
     if "focal" not in table.names and (absent := [name for name in CALIBRATION if name not in table.names]):
         raise InputError(f"{path} lacks the column {', '.join(absent)}; give those, or else the column focal")
     table.require_no_spare_cells()
+    require_no_misspelt(table, OPTIONAL)
     columns = {name: table.column(name) for name in REQUIRED + OPTIONAL if name in table.names}
     for name, column in columns.items():
         if split_heading(table.header[column])[1] not in (None, *UNITS.get(name, ())):

@@ -12,6 +12,7 @@ from torch import Tensor
 from rstv_lightning.datasets.clip import Dataset
 from rstv_lightning.datasets.folder.clip_list import ClipRow, read_clip_list
 from rstv_lightning.datasets.folder.description import Description, read_description
+from rstv_lightning.datasets.folder.rows import check_rows
 from rstv_lightning.datasets.scans import VideoFacts
 from rstv_lightning.datasets.takes import Filters, Labelled, Listing, Problems, Take, selected
 from rstv_lightning.errors import InputError
@@ -58,7 +59,7 @@ def list_folder(root: Path, filters: Filters, problems: Problems) -> Listing:
                 raise InputError(f"{row.where}: {row.video} is a folder of frames, so the column fps is needed")
             if known and lens:
                 names = (row.split, row.subject, row.action, row.camera)
-                label = partial(_label, row, known, lens, description.in_camera_frame)
+                label = partial(_label, row, known, lens, description.in_camera_frame, problems)
                 fps = row.fps if row.video.is_dir() else None
                 take = Take(row.where, row.video, *names, label, fps, str(row.poses), row.offset)
                 takes.append(replace(take, model_labelled=description.model_labelled))
@@ -74,12 +75,15 @@ def pose_files(description: Description, rows: list[ClipRow]) -> PoseFiles | Non
     return PoseFiles(axes=description.pose_axes, format=mode(row.poses.suffix.lower()[1:] for row in rows))
 
 
-def _label(row: ClipRow, labels: Labels, lens: Camera | float, in_camera_frame: bool, video: VideoFacts) -> Labelled:
+def _label(
+    row: ClipRow, labels: Labels, lens: Camera | float, in_camera_frame: bool, problems: Problems, video: VideoFacts
+) -> Labelled:
     count = len(video.times)
     end = count if row.end is None else row.end
     if not row.start < end <= count:
         raise InputError(f"{row.where}: start {row.start} and end {end} do not fit the {count} frames of {row.video}")
     camera = fitted(lens, row, video)
+    check_rows(row, len(labels[0]), labels[1], video.times, problems)
     joints = at_times(labels, video, video.times[row.start : end] + row.offset)
     return Labelled(row.start, (joints if in_camera_frame else camera.from_world(joints)).to(torch.float32), camera)
 

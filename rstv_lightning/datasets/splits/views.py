@@ -17,18 +17,19 @@ DISTINCT = 3.0  # mm from most other shapes, without which a match says nothing
 Views = dict[int, float]  # a clip's index, and the seconds to add to its video time to get the take's
 
 
-class _Shapes(NamedTuple):
-    """Distances within the body, which are the same from every camera."""
+def distances_within(joints: Float[Tensor, "N J 3"], root: int) -> Float[Tensor, "N distances"]:
+    """A pose's shape, which is the same from every camera."""
+    return torch.cat([joints - joints[:, root, None], joints - joints.flip(1)], dim=1).norm(dim=-1)
 
+
+class _Shapes(NamedTuple):
     distances: Float[Tensor, "N distances"]  # mm
     times: Float[Tensor, " N"]
 
     @classmethod
     def of(cls, clip: Clip, root: int) -> "_Shapes":
         labelled = clip.joints[:, root, 0].isfinite()
-        joints = clip.joints[labelled]
-        distances = torch.cat([joints - joints[:, root, None], joints - joints.flip(1)], dim=1).norm(dim=-1)
-        return cls(distances.nan_to_num(), clip.times[labelled])
+        return cls(distances_within(clip.joints[labelled], root).nan_to_num(), clip.times[labelled])
 
 
 def takes_of(clips: Sequence[Clip], root: int) -> list[Views]:

@@ -159,3 +159,45 @@ def test_other_pose_files_and_a_folder_of_frames_give_the_same_clip(folder, kind
     assert all(np.array_equal(a.image, b.image) for a, b in zip(clip.frames(), plain.frames(), strict=True))
     with pytest.raises(InputError, match=r"line 2: .* the column fps is needed"):
         only_clip(folder, row)
+
+
+@pytest.mark.parametrize(
+    ("heading", "meant"),
+    [
+        *((own, "offset") for own in ("offset_s", "Offset ms", "timeOffset", "ofset", "offest", "offsets", "delay")),
+        *((own, "start") for own in ("start_frame", "FirstFrame", "strat", "start_time")),
+        *((own, "end") for own in ("endframe", "stop", "last frame")),
+        ("frame_rate", "fps"),
+        ("subjet", "subject"),
+        ("Actions", "action"),
+    ],
+)
+def test_a_misspelt_column_is_refused_unless_the_real_one_is_there_too(folder, heading, meant):
+    header = f"video,poses,calibration,camera,split,{heading}"
+    with pytest.raises(InputError, match=f"the column '{heading}'.* If it means {meant},"):
+        only_clip(folder, f"{header}\n{WALK},2")
+    assert len(only_clip(folder, f"{header},{meant}\n{WALK},2,")) == 30
+
+
+def test_a_labs_own_columns_pass(folder):
+    numbers = "notes,trial,age,subject_id,subject_mass,onset,stars,fp,bend,section,heart_rate,marker_offset,time,frames"
+    texts = "start_time,end_date,sync,camera_operator"
+    row = f"{WALK},{'2,' * len(numbers.split(','))}10:30,2024-05-01,clap,Ana"
+    assert len(only_clip(folder, f"video,poses,calibration,camera,split,{numbers},{texts}\n{row}")) == 30
+
+
+@pytest.mark.parametrize(("rows", "rate"), [(60, 100), (15, 25), (36, 60)])
+def test_rows_without_a_rate_must_be_as_many_as_the_frames(folder, rows, rate):
+    joints = np.load(folder / "S1/walk.npz")["joints"]
+    rewrite_walk(folder, joints=joints[:29], fps=None)
+    assert len(only_clip(folder, HEADER + WALK)) == 30
+    rewrite_walk(folder, joints=joints[np.arange(rows) * 30 // rows])
+    with pytest.raises(InputError, match=rf"walk\.npz has {rows} rows for the 30 frames.* fps: {rate} if both"):
+        only_clip(folder, HEADER + WALK)
+
+
+@pytest.mark.parametrize(("repeats", "rate", "doubted"), [(2, 50, True), (1, 60, True), (2, 100, False)])
+def test_a_rate_that_the_number_of_rows_belies_is_pointed_out(folder, repeats, rate, doubted):
+    rewrite_walk(folder, joints=np.load(folder / "S1/walk.npz")["joints"].repeat(repeats, 0), fps=rate)
+    warnings = read_dataset(folder, {"subject": ["S1"]}, ignore=["movement"]).warnings
+    assert any(f"at {rate} a second against 50" in warning for warning in warnings) == doubted
