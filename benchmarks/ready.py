@@ -31,7 +31,7 @@ def predicted(model: PoseEstimator, clips: list[Clip], up: str | None) -> Limbs:
     limbs = list(limb_joints(model.skeleton.names))
 
     def poses(clip: Clip) -> Limbs:
-        records = model.pipeline().poses(model.tracks([Person()]).observe(read_frames(clip.video, clip.fps)))
+        records = model.pipeline().poses(model.tracks([Person()]).observe(read_frames(clip.video, fps=clip.fps)))
         joints = torch.from_numpy(model.assembly(clip.camera, up).whole(records).joints)
         return joints[clip.start : clip.start + len(clip), limbs]
 

@@ -33,7 +33,7 @@ class Clip:
     subject: str = ""
     action: str = ""
     camera_name: str = ""
-    fps: float | None = None  # of a folder of pictures
+    fps: float | None = None  # of a folder of pictures, or in place of a file's clock
     source: str = ""  # the pose file, where the reader names it
     offset: float = 0.0  # seconds added to video time to get that file's
     model_labelled: bool = False  # whether its labels are a model's estimates
@@ -51,7 +51,7 @@ class Clip:
         return len(self.times)
 
     def frames(self) -> Iterator[Frame]:
-        return islice(read_frames(self.video, self.fps), self.start, self.start + len(self))
+        return islice(read_frames(self.video, fps=self.fps), self.start, self.start + len(self))
 
     def identity(self) -> Any:
         """The data that `frames` depends on, for a cache key."""

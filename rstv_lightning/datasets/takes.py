@@ -36,7 +36,7 @@ class Take:
     action: str
     camera: str
     label: Callable[[VideoFacts], Labelled]
-    fps: float | None = None  # of a folder of pictures
+    fps: float | None = None  # of a folder of pictures, or in place of a file's clock
     source: str = ""  # the pose file, for messages
     offset: float = 0.0  # seconds added to video time to get that file's
     withheld: bool = False  # whether the dataset gives no labels for it

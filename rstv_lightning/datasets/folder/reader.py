@@ -33,9 +33,13 @@ def list_folder(root: Path, filters: Filters, problems: Problems) -> Listing:
         rows = selected(read_clip_list(root / "clips.csv", problems), filters)
     description = read_description(root / "dataset.yaml")
 
+    by_models = set()  # the pose files that say so themselves
+
     @cache
     def labels(path: Path) -> Labels:
         recording = read_poses(path, description.pose_units)
+        if recording.model_labelled:
+            by_models.add(path)
         return description.world_joints(recording, path).float(), recording.times
 
     @cache
@@ -60,9 +64,8 @@ def list_folder(root: Path, filters: Filters, problems: Problems) -> Listing:
             if known and lens:
                 names = (row.split, row.subject, row.action, row.camera)
                 label = partial(_label, row, known, lens, description.in_camera_frame, problems)
-                fps = row.fps if row.video.is_dir() else None
-                take = Take(row.where, row.video, *names, label, fps, str(row.poses), row.offset)
-                takes.append(replace(take, model_labelled=description.model_labelled))
+                take = Take(row.where, row.video, *names, label, row.fps, str(row.poses), row.offset)
+                takes.append(replace(take, model_labelled=description.model_labelled or row.poses in by_models))
     up = description.up or ("z" if placed else "-y")
     dataset = Dataset(description.skeleton, [], description.calibration_units or "mm", up)
     return Listing(replace(dataset, pose_files=pose_files(description, rows)), takes)
