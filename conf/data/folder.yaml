@@ -4,4 +4,4 @@ subjects: null
 actions: null
 cameras: null
 stride: 1   # train on every nth labelled frame
-ignore: []  # checks to pass over, from movement and sides
+ignore: []  # checks to pass over, from movement, sides, picture and takes

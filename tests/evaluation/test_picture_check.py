@@ -55,6 +55,15 @@ def test_the_offset_that_it_gives_mends_the_labels(root, late):
     assert float(re.search(r"write (\S+) in the column offset", error)[1]) == pytest.approx(0, abs=0.021)
 
 
+def test_slow_motion_is_compared_on_its_true_clock(root):
+    rewrite(root / "S1/walk.npz", fps=100)
+    header = "video,poses,calibration,camera,split,fps,start,offset"
+    listed(root, f"{WALK},100,20,0", header=header)
+    assert problems(root) == Problems()
+    listed(root, f"{WALK},100,20,0.08", header=header)
+    assert "early in frames 20 to 59" in problems(root).errors[0]
+
+
 def test_a_wrong_rate_is_named(root):
     rewrite(root / "S1/walk.npz", fps=25)
     assert "only at 2 times their rate" in problems(root).errors[0]
