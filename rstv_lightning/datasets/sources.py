@@ -186,8 +186,9 @@ def load_training_data(
         advice = dataset.training_advice
         raise InputError(f"the data needs train clips, and test or val clips; {advice}")
     problems = Problems(lenient=not strict)
-    if _is_users_own(config.data) or config.test_data:
-        check_leaks(dataset, problems, [*_ignored(config.data), *_ignored(config.test_data or config.data)])
+    sources = [data for data in (config.data, config.test_data) if data]
+    if any(map(_is_users_own, sources)):
+        check_leaks(dataset, problems, [name for data in sources for name in _ignored(data)])
     return _passed(dataset, problems)
 
 

@@ -28,13 +28,11 @@ REMEDY = "Correct or blank those points. If that is how they are, set data.ignor
 
 
 def check_exchanges(dataset: Dataset, problems: Problems, ignore: Collection[str]) -> None:
-    """Each fault is told once, for the first of the cameras that share a pose file."""
-    told = set()
-    for clip in () if "sides" in ignore else dataset.clips:
+    """Of the cameras that show the same rows of a pose file, one speaks for all."""
+    views = {(clip.source or clip.video, clip.offset, clip.start, len(clip)): clip for clip in dataset.clips}
+    for clip in () if "sides" in ignore else views.values():
         for fault, certain in _faults(clip, dataset.skeleton):
-            if (key := (clip.source or clip.video, fault)) not in told:
-                told.add(key)
-                problems.doubt(f"{clip.source or 'the labels'}: {fault} of {clip.video}", REMEDY, certain)
+            problems.doubt(f"{clip.source or 'the labels'}: {fault} of {clip.video}", REMEDY, certain)
 
 
 def _faults(clip: Clip, skeleton: Skeleton) -> Iterator[tuple[str, bool]]:

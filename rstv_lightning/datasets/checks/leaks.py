@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import torch
-from jaxtyping import Float
+from jaxtyping import Bool, Float, Int
 from scipy.spatial import KDTree
 from torch import Tensor
 
@@ -18,6 +18,7 @@ from rstv_lightning.datasets.takes import Problems
 from rstv_lightning.geometry.timeline import interpolate_within
 
 INTERPOLATION = 0.1  # of the change from one frame to the next: what resampling to another camera's clock may add
+ROUGHLY = 2.0  # ... and what is left before the clocks are matched to a part of a frame
 FEWEST = 5  # frames that must be alike
 NEARLY_ALL = 0.9  # of those that two clips would share
 PLENTY = 50  # alike frames, which settle it whatever the others are
@@ -28,11 +29,12 @@ SHIFTS = torch.arange(-12, 13) / 8  # frames around the nearest shape, at which 
 class _Labels(NamedTuple):
     clip: Clip
     shapes: Float[Tensor, "N distances"]  # mm; NaN where missing
+    rows: Int[Tensor, " M"]  # those that are labelled
 
-    @property
-    def rows(self) -> Tensor:
-        """Those that are labelled."""
-        return self.shapes.isfinite().any(1).nonzero()[:, 0]
+    @classmethod
+    def of(cls, clip: Clip, root: int) -> "_Labels":
+        shapes = distances_within(clip.joints, root)
+        return cls(clip, shapes, shapes.isfinite().any(1).nonzero()[:, 0])
 
 
 class _Shared(NamedTuple):
@@ -65,7 +67,7 @@ def _shared_moments(tested: list[Clip], learned: list[Clip], root: int) -> dict[
     """For each test clip that has any. With one pose file the clocks tell, even of a movement that repeats exactly."""
     if not (tested and learned):
         return {}
-    tests, others = ([_Labels(c, distances_within(c.joints, root)) for c in clips] for clips in (tested, learned))
+    tests, others = ([_Labels.of(clip, root) for clip in clips] for clips in (tested, learned))
     tests_sources, others_sources = ({clip.source for clip in clips} - {""} for clips in (tested, learned))
     size = cache(lambda path: Path(path).stat().st_size)
     copies = {
@@ -124,18 +126,24 @@ def _candidates(asked: list[_Labels], known: list[_Labels]) -> Iterator[tuple[in
 def _same_movement(test: _Labels, other: _Labels, lead: float) -> list[int]:
     """The test clip's rows that the other repeats about `lead` seconds later."""
     times = other.clip.times
-    if len(times) < 2:
+    if min(len(times), len(test.clip)) < FEWEST:
         return []
 
     def differences(shift: float) -> Float[Tensor, " N"]:
         return (interpolate_within(other.shapes, times, test.clip.times + lead + shift) - test.shapes).abs().nanmean(1)
 
-    step = max(float(own.diff().median()) for own in (times, test.clip.times) if len(own) > 1)
+    def mostly(alike: Bool[Tensor, " N"]) -> bool:
+        return int(alike.sum()) >= max(FEWEST, min(PLENTY, NEARLY_ALL * int(shared.sum())))
+
+    step = max(float(own.diff().median()) for own in (times, test.clip.times))
+    rough = differences(0)
+    shared = rough.isfinite()
+    speed = test.shapes[shared].diff(dim=0).abs().nanmean().nan_to_num() / test.clip.times.diff().median()
+    if not mostly(rough < SAME + ROUGHLY * step * speed):
+        return []
     apart = min(map(differences, (step * SHIFTS).tolist()), key=lambda own: float(own.nanmean().nan_to_num(torch.inf)))
     shared = apart.isfinite()
-    change = test.shapes[shared].diff(dim=0).abs().nanmean().nan_to_num()
-    alike = apart < SAME + INTERPOLATION * change
-    if alike.sum() < max(FEWEST, min(PLENTY, NEARLY_ALL * int(shared.sum()))):
+    if not mostly(alike := apart < SAME + INTERPOLATION * step * speed):
         return []
     shapes = test.shapes[alike]
     movement = (shapes - shapes[0]).abs().nanmean(1).max()

@@ -34,11 +34,10 @@ def sighting(model: str, stretch: Clip, cache: Cache) -> Sighting | None:
     def build() -> Iterator[Chunk]:
         start = float(stretch.times[0])
         end = float(stretch.times[-1] + stretch.times.diff().min() / 2)
-        for number, person in enumerate(
-            _loaded(model).predict_people(stretch.video, start=start, end=end, fps=stretch.fps)
-        ):
-            if number == 0:
-                yield {"times": torch.from_numpy(person.time)}
+        people = _loaded(model).predict_people(stretch.video, start=start, end=end, fps=stretch.fps)
+        if people:
+            yield {"times": torch.from_numpy(people[0].time)}
+        for person in people:
             yield {"points": _points(person)[None], "sizes": torch.from_numpy(person.boxes[None, :, 2])}
 
     entry = cache.entry("sightings", fingerprint(code_of(build), WEIGHTS, model, stretch.identity()), build)
