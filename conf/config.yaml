@@ -22,6 +22,9 @@ leave_out: null   # a subject to test on, while all others train, whatever split
 
 baseline_frames: 3000  # test frames, at most, on which the ready model is scored for comparison; 0 is none
 
+tuned_for: auto  # cpu or gpu: which value a key such as {cpu: 64, gpu: 256} takes. auto follows the device
+compile: auto    # true or false: train through torch.compile. auto does on one CUDA GPU, in stages that repay it
+
 # For data that lists no val clips.
 validation:
   hold_out: auto    # the first to try of subjects, takes and stretch. auto is subjects, or takes under leave_out
@@ -29,7 +32,7 @@ validation:
   frame_rate: null  # of that window; null is the run's, or a sweep's lowest
 
 volumes:
-  mode: cached          # cached: describe each frame once, on disk; on_the_fly: afresh at every step, on the device
+  mode: auto            # cached: describe each frame once, on disk; on_the_fly: afresh, on the device. auto: that on a GPU
   copies: 2             # differently jittered copies of each clip, when cached
   virtual_camera: true  # regress in the axes of a camera that looks at the person
   flips: true           # train on mirrored volumes, and average both answers; needs skeleton.mirror

@@ -4,6 +4,8 @@ A run's `config.yaml` holds a `TrainConfig`. Stored runs must keep resuming, so 
 """
 
 import json
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -38,6 +40,7 @@ from rstv_lightning.spec import (
 
 SMALL_BACKBONE = "small"  # ours, which needs no download
 BASELINE_FRAMES = 3000  # for a run that does not say, and a model that lies in none
+BY_DEVICE = ("motion", "features", "volumes", "regressor")  # groups in which a key may differ between devices
 
 Place = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 ModelPlace = Annotated[
@@ -207,7 +210,7 @@ class KDEConfig(KDESpec, RidgeFit):
 
 
 class VolumeConfig(Settings):
-    mode: Literal["cached", "on_the_fly"]
+    mode: Literal["auto", "cached", "on_the_fly"]
     copies: Count
     virtual_camera: bool
     flips: bool
@@ -261,10 +264,37 @@ class TrainConfig(Protocol):
     validation: ValidationConfig = ValidationConfig(hold_out="clip_ends")
     leave_out: str | None = None
     baseline_frames: Frames = BASELINE_FRAMES
+    tuned_for: Literal["auto", "cpu", "gpu"] = "auto"
+    on_gpu: dict[str, Any] = Field(default_factory=dict)  # the second values of keys given as {cpu: ..., gpu: ...}
+    compile: Literal["auto"] | bool = False
     cache_dir: Place | None
     init: ModelPlace | None
     resume: None = Field(None, exclude=True)  # the command line takes it, before there are settings
     published: Any = Field(None, exclude=True)  # an experiment's table, which only its sweep reads
+
+    @model_validator(mode="before")
+    @classmethod
+    def _split_by_device(cls, values: Any) -> Any:
+        if not isinstance(values, dict):
+            return values
+        on_gpu: dict[str, Any] = {}
+        groups = {group: _for_cpu(values[group], group, on_gpu) for group in BY_DEVICE if group in values}
+        return values | groups | ({"on_gpu": on_gpu} if on_gpu else {})
+
+    def for_device(self, gpu: bool) -> "TrainConfig":
+        """With the values for a GPU or for a CPU, and none left to choose."""
+        values: Any = self.model_dump() | {"on_gpu": {}, "tuned_for": "gpu" if gpu else "cpu"}
+        for key, value in self.on_gpu.items() if gpu else ():
+            *groups, name = key.split(".")
+            reduce(getitem, groups, values)[name] = value
+        if self.volumes.mode == "auto":
+            values["volumes"]["mode"] = "on_the_fly" if gpu and self._takes_fresh_volumes else "cached"
+        return validate(TrainConfig, values)
+
+    @property
+    def _takes_fresh_volumes(self) -> bool:
+        regressor = REGRESSORS[self.regressor.name]
+        return regressor.takes == "descriptors" and not regressor.closed_form and self.motion.name != "flow"
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
@@ -272,14 +302,25 @@ class TrainConfig(Protocol):
         if self.motion.name == "ready" and not (self.init and self.regressor.name == "mapping"):
             raise ValueError("motion=ready is for init=ready, whose regressor is mapping; leave those out")
         regressor = REGRESSORS[self.regressor.name]
-        learns_from_volumes = regressor.takes == "descriptors" and not regressor.closed_form
-        if self.volumes.mode != "cached" and (not learns_from_volumes or self.motion.name == "flow"):
+        if self.volumes.mode == "on_the_fly" and not self._takes_fresh_volumes:
             raise ValueError("volumes.mode=on_the_fly serves networks such as dn, without motion=flow; leave it cached")
         if self.init and regressor.closed_form and self.motion.name == "labels":
             raise ValueError(f"init has nothing to give regressor={self.regressor.name} with motion=labels")
         if self.leave_out is not None and self.test_data:
             raise ValueError("leave_out tests on a subject of data; leave test_data out")
+        if self.on_gpu:
+            self.for_device(gpu=True)  # a wrong value must not wait for a GPU to be found
         return self
+
+
+def _for_cpu(setting: Any, key: str, on_gpu: dict[str, Any]) -> Any:
+    """The setting with each {cpu: ..., gpu: ...} in it as its first value. `on_gpu` gets the others."""
+    if not isinstance(setting, dict):
+        return setting
+    if setting.keys() == {"cpu", "gpu"}:
+        on_gpu[key] = setting["gpu"]
+        return setting["cpu"]
+    return {name: _for_cpu(value, f"{key}.{name}", on_gpu) for name, value in setting.items()}
 
 
 def _name_only(group: Any) -> Any:

@@ -9,6 +9,7 @@ from pathlib import Path
 import av
 import ezc3d
 import numpy as np
+import pytest
 import torch
 from hydra import compose, initialize_config_dir
 from omegaconf import OmegaConf
@@ -28,6 +29,8 @@ TINY_TRACKER = [*_SHORT, "motion.width=4", "motion.patch_size=24", "features.cro
 _NARROW = [*TINY_TRACKER, "regressor.hidden=[16]", "window=8"]
 TINY = [*_NARROW, "features.levels=[4,8]", "regressor.channels=4", "regressor.schedule.batch_size=8"]
 TINY_CNN = [*_NARROW, "features=cnn", "features.width=8"]
+_NEEDS_GPU = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")]
+DEVICES = ["cpu", pytest.param("cuda", marks=_NEEDS_GPU)]  # the CPU's case keeps a GPU's test from rotting unseen
 
 
 def rstv(*words, fails=False, program=("-m", "rstv_lightning"), **options):
@@ -54,6 +57,7 @@ def train_here(out, *overrides):
 def context_for(dataset, out, *overrides, earlier=None):
     """What a stage is given, around a new model."""
     config = train_config("trainer.accelerator=cpu", "trainer.enable_progress_bar=false", *overrides)
+    config = config.for_device(config.tuned_for == "gpu")
     boxes = LabelBoxes.fit(dataset.skeleton, dataset.split("train"))
     model = new_model(config, dataset, boxes, earlier)
     return Context(model, config, dataset, boxes, Cache(out / "cache"), None, torch.device("cpu"), earlier, out)

@@ -1,7 +1,7 @@
 import pytest
 from support import STORED, train_config
 
-from rstv_lightning.config import read_run_config
+from rstv_lightning.config import read_run_config, write_run_config
 from rstv_lightning.errors import InputError
 from rstv_lightning.features.hog3d import HOG3D
 from rstv_lightning.regressors.dn import DN
@@ -32,6 +32,7 @@ def test_the_paper_preset_holds_the_published_values():
         ("window=true", "window = True"),
         ("motion.fine.learning_rate=-1", "motion.fine.learning_rate = -1"),
         ("features.polyhedron=cube", "features.polyhedron = cube"),
+        ("motion.fine.batch_size.gpu=1", "motion.fine.batch_size = 1"),
         ("+regressor.depth=3", "regressor.depth is not a known key"),
     ],
 )
@@ -71,6 +72,25 @@ def test_the_papers_kernels_have_their_published_sizes():
         4000,
         [2, 4, 8],
     )
+
+
+def test_a_gpu_takes_its_own_values_unless_one_value_is_given(tmp_path):
+    write_run_config(tmp_path, train_config("motion.fine.batch_size=10", "motion.coarse.batch_size={cpu:6,gpu:12}"))
+    on_cpu, on_gpu = map(read_run_config(tmp_path).for_device, (False, True))
+    assert (on_cpu.motion.fine.batch_size, on_cpu.motion.coarse.batch_size, on_cpu.volumes.mode) == (10, 6, "cached")
+    assert (on_gpu.motion.fine.batch_size, on_gpu.motion.coarse.batch_size) == (10, 12)
+    assert on_gpu.volumes.mode == "on_the_fly"
+    assert on_gpu.regressor.schedule.batch_size > on_cpu.regressor.schedule.batch_size
+
+
+@pytest.mark.parametrize("override", ["regressor=krr", "motion=flow", "features=cnn", "volumes.mode=cached"])
+def test_a_gpu_caches_the_volumes_that_it_cannot_build_afresh(override):
+    assert train_config(override).for_device(gpu=True).volumes.mode == "cached"
+
+
+def test_the_papers_network_and_a_stored_run_train_alike_on_any_device():
+    for config in (train_config("experiment=paper"), read_run_config(STORED / "run")):
+        assert config.for_device(gpu=True).regressor == config.regressor
 
 
 def test_the_settings_of_a_stored_run_still_open():

@@ -6,3 +6,5 @@ defaults:
 features:
   backbone: mobilenetv3_large_100.ra_in1k
   crop_size: 112
+  schedule:
+    batch_size: {gpu: 256}

@@ -20,10 +20,10 @@ features:
   splice: 0.35      # share of crops whose upper body is from another frame
 
   schedule:
-    epochs: 4
+    epochs: {cpu: 4, gpu: 12}
     min_epoch_steps: 200
     max_epoch_steps: 25000
-    batch_size: 32
+    batch_size: {cpu: 32, gpu: 512}
     optimizer: muon
     learning_rate: 0.004
     weight_decay: 0.1

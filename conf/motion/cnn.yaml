@@ -9,16 +9,16 @@ fine:
   epochs: 14
   min_epoch_steps: 70
   max_epoch_steps: 600
-  batch_size: 64
+  batch_size: {cpu: 64, gpu: 256}
   optimizer: muon
-  learning_rate: 0.006
+  learning_rate: {cpu: 0.006, gpu: 0.009}
   weight_decay: 0.2
 
 coarse:  # starts from the trained fine network
   epochs: 3
   min_epoch_steps: 160
   max_epoch_steps: 600
-  batch_size: 64
+  batch_size: {cpu: 64, gpu: 256}
   optimizer: muon
-  learning_rate: 0.006
+  learning_rate: {cpu: 0.006, gpu: 0.009}
   weight_decay: 0.1

@@ -6,10 +6,10 @@ dropout: 0.0
 loss: euclidean     # or squared
 
 schedule:
-  epochs: 3
+  epochs: {cpu: 3, gpu: 6}
   min_epoch_steps: 250
   max_epoch_steps: 25000
-  batch_size: 64
+  batch_size: {cpu: 64, gpu: 256}
   optimizer: muon   # or adam
-  learning_rate: 0.008
+  learning_rate: {cpu: 0.008, gpu: 0.014}
   weight_decay: 0.3

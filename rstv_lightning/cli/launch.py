@@ -6,10 +6,13 @@ for each job also gives it its own logger run, and returns all its memory.
 
 import json
 import os
+import shlex
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
+from rstv_lightning.io.run_folder import METRICS
 from rstv_lightning.spec import Settings
 
 # Unasked, glibc hands each large tensor back to the kernel, and faulting it in again slows a CPU step by a fifth.
@@ -19,6 +22,7 @@ ALLOCATOR = {
     "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",  # large pages save another twentieth
 }
 REFUSED = 2  # the exit status for a user's mistake
+STOPPED = (128 + signal.SIGTERM, 128 + signal.SIGINT, -signal.SIGTERM, -signal.SIGINT)
 
 
 def outside_ranks() -> tuple[int, bool]:
@@ -34,8 +38,15 @@ def run_job(command: str, config: Settings, out: Path, sweep: Path | None = None
     order = {"command": command, "out": str(out), "settings": config.model_dump_json(), "number": number}
     words = [sys.executable, "-m", "rstv_lightning.cli.job", json.dumps(order | {"sweep": sweep and str(sweep)})]
     job = subprocess.Popen(words, stdin=subprocess.PIPE, env=ALLOCATOR | os.environ)
+    code = None  # if this process is the one that is stopped
     try:
         code = job.wait()
     finally:
         job.communicate()  # which closes its standard input
+        if command == "train" and code in (None, *STOPPED) and not (out / METRICS).exists() and not outside_ranks()[0]:
+            print(f"\nStopped. To carry on: {resuming_command(sweep or out)}", file=sys.stderr)
     return code if code >= 0 else 128 - code
+
+
+def resuming_command(folder: Path) -> str:
+    return shlex.join(["rstv", "train", f"resume={folder}"])

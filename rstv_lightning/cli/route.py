@@ -13,6 +13,7 @@ from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 from rstv_lightning.config import DataChoice, validate
 from rstv_lightning.errors import InputError
 from rstv_lightning.io.model_folder import is_model_folder, names_ready_model, read_spec
+from rstv_lightning.runtime.heartbeat import heartbeat
 from rstv_lightning.spec import READY_MODELS
 
 ACCURATE = "experiment=accurate"
@@ -49,6 +50,7 @@ def for_route(settings: DictConfig) -> DictConfig:
     return settings
 
 
+@heartbeat("Looking for people in the data")
 def _is_of_people(settings: DictConfig) -> bool:
     from rstv_lightning.datasets.sources import load_dataset  # torch is slow to import
     from rstv_lightning.evaluation.subjects import suits_ready_model

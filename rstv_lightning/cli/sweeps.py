@@ -13,7 +13,7 @@ from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf, read_write
 from pydantic import TypeAdapter, ValidationError
 
-from rstv_lightning.cli.launch import outside_ranks
+from rstv_lightning.cli.launch import outside_ranks, resuming_command
 from rstv_lightning.config import DataChoice, validate
 from rstv_lightning.errors import InputError, short_errors
 from rstv_lightning.io.files import require_unused, write_text
@@ -75,7 +75,7 @@ class RunFolders(Callback):
                 write_text(folder / "table.txt", table := beside_published(ordered, _plain(config.published)))
                 print(f"\n{table}")
         if not all(job.metrics for job in ordered):
-            remedy = f"; mend the cause, then run: rstv train resume={folder}" if "resume" in config else ""
+            remedy = f"; mend the cause, then run: {resuming_command(folder)}" if "resume" in config else ""
             raise SystemExit(f"error: some jobs failed{remedy}")
 
 

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 
 import torch
 from jaxtyping import Float
-from kornia.color import rgb_to_grayscale
-from kornia.filters import spatial_gradient
+from kornia.filters import spatial_gradient3d
 from torch import Tensor
 
-from rstv_lightning.features.pyramid import Pyramid
+from rstv_lightning.features.pyramid import Pyramid, grey
 
 
 class HOG2D(Pyramid):
@@ -27,7 +26,8 @@ class HOG2D(Pyramid):
         super().__init__(torch.stack([angles.cos(), angles.sin()], 1), crop_size, levels, 1, soft_cells, local_contrast)
 
     def per_frame(self, sequences: Float[Tensor, "B N 3 S S"]) -> Float[Tensor, "B N bins G G"]:
-        gradients = spatial_gradient(rgb_to_grayscale(sequences)[:, :, 0], mode="diff").flatten(-2)
+        # Of volumes one frame deep: the 2D function would make a GPU wait for its kernel.
+        gradients = spatial_gradient3d(grey(sequences))[:, :, :2, 0].flatten(-2)
         along = (self.axes @ gradients).abs()
         nearest = (along - along.amax(-2, keepdim=True)).sign() + 1
         votes = nearest * (gradients.square().sum(-2, keepdim=True).sqrt() / nearest.sum(-2, keepdim=True))

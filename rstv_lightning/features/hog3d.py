@@ -5,12 +5,11 @@ from itertools import product
 
 import torch
 from jaxtyping import Float
-from kornia.color import rgb_to_grayscale
 from kornia.filters import spatial_gradient3d
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from rstv_lightning.features.pyramid import TINY, Pyramid
+from rstv_lightning.features.pyramid import TINY, Pyramid, grey
 
 PHI = (1 + 5**0.5) / 2
 CPU_FRAMES = 8  # frames whose gradients and votes stay in a core's cache
@@ -60,7 +59,7 @@ class HOG3D(Pyramid):
 
     def gradients(self, sequences: Float[Tensor, "B N+2 3 S S"]) -> Float[Tensor, "B N 3 S S"]:
         """Central differences in x, y and t."""
-        channels = sequences if self.colour else rgb_to_grayscale(sequences)
+        channels = sequences if self.colour else grey(sequences)
         each = spatial_gradient3d(channels.transpose(1, 2))[:, :, :, 1:-1]  # (B, C, xyt, N, S, S)
         strongest = each[:, 0]
         energy = each.square().sum(2, keepdim=True)

@@ -8,11 +8,13 @@ from collections.abc import Sequence
 
 import torch
 from jaxtyping import Float, Int
+from kornia.color import rgb_to_grayscale
 from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d, pad
 
 from rstv_lightning.errors import InputError
 from rstv_lightning.features.extractor import Extractor
+from rstv_lightning.runtime.transfer import sent
 from rstv_lightning.spec import FeaturesSpec
 
 CONTRAST_FLOOR = 0.3  # of the mean cell's strength; it keeps noise in flat cells from growing into edges
@@ -89,6 +91,11 @@ class Pyramid(Extractor):
     def mirrored(self, cells: Float[Tensor, "*N bins G G"]) -> Float[Tensor, "*N bins G G"]:
         """The cells of the left-right flipped crops. The axes are symmetric, so bins only swap."""
         return cells.flip(-1).index_select(-3, self.mirror_bins)
+
+
+def grey(crops: Float[Tensor, "*N 3 S S"]) -> Float[Tensor, "*N 1 S S"]:
+    """With kornia's own weights, for whose copy it would make a GPU wait."""
+    return rgb_to_grayscale(crops, sent(torch.tensor([0.299, 0.587, 0.114], dtype=crops.dtype), crops.device))
 
 
 def undirected(bins: int) -> Float[Tensor, "bins dimensions"]:

@@ -7,6 +7,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 from rstv_lightning.errors import MAX_JOINTS, InputError
+from rstv_lightning.runtime.transfer import sent
 
 
 class Skeleton:
@@ -50,7 +51,7 @@ class Skeleton:
 
 def _picked(joints: Float[Tensor, "*N J D"], indices: Sequence[int]) -> Float[Tensor, "*N indices D"]:
     """Indexing by a list would make a GPU wait for the copy."""
-    return joints.index_select(-2, torch.tensor(indices).to(joints.device, non_blocking=True))
+    return joints.index_select(-2, sent(torch.tensor(indices), joints.device))
 
 
 def _check_tree(joints: Mapping[str, str | None]) -> None:

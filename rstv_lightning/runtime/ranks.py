@@ -6,7 +6,9 @@ from typing import Any, TypeVar
 from torch import Tensor, distributed
 
 from rstv_lightning.errors import InputError
+from rstv_lightning.runtime.heartbeat import doing
 from rstv_lightning.runtime.parallel import parallel_map
+from rstv_lightning.runtime.processes import forked_map
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -53,7 +55,9 @@ def on_first_rank(work: Callable[[], Result]) -> Result:
     return gathered(work if rank() == 0 else lambda: None)[0]  # type: ignore[return-value]
 
 
-def shared_map(work: Callable[[Item], Result], items: Sequence[Item], title: str) -> list[Result]:
-    """`parallel_map` over all ranks. Each gets every result."""
-    shares = gathered(lambda: parallel_map(work, own_share(list(items)), None if rank() else title))
+def shared_map(work: Callable[[Item], Result], items: Sequence[Item], title: str, fork: bool = False) -> list[Result]:
+    """`parallel_map`, or with `fork` a `forked_map`, over all ranks. Each gets every result."""
+    own_map = forked_map if fork else parallel_map
+    with doing(title):
+        shares = gathered(lambda: own_map(work, own_share(list(items)), None if rank() else title))
     return [shares[index % len(shares)][index // len(shares)] for index in range(len(items))]

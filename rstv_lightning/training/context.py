@@ -19,6 +19,7 @@ from rstv_lightning.io.cache.entries import Cache, Entry
 from rstv_lightning.io.cache.keys import code_of, fingerprint
 from rstv_lightning.io.files import write_text
 from rstv_lightning.model import PoseModel
+from rstv_lightning.runtime.heartbeat import doing
 from rstv_lightning.runtime.ranks import on_first_rank, shared_map
 from rstv_lightning.runtime.seeds import derive_seed
 from rstv_lightning.training.callbacks import user_callbacks
@@ -51,7 +52,13 @@ class Context:
         rectify = partial(RectifiedClip.of, boxes=self.boxes, model=self.model, cache=self.cache, stride=stride)
         parts = [part for clip in self.dataset.split(split) for part in clip.between_pauses()]
         labelled = [part for part in parts if part.in_view(self.dataset.skeleton.root).any()]
-        return shared_map(rectify, labelled, f"Rectifying {split}")
+        code_of(RectifiedClip)  # once, and not in each process
+        return shared_map(rectify, labelled, f"Rectifying {split}", fork=True)
+
+    def training_data(self) -> Any:
+        """All that the training clips' crops and labels are made from, for a key that needs none of them cut."""
+        clips = [(clip.identity(), clip.times, clip.joints, vars(clip.camera)) for clip in self.dataset.split("train")]
+        return clips, list(self.dataset.skeleton.joints.items()), self.boxes.bone_lengths, self.boxes.span
 
     def seed(self, stage: str) -> int:
         """So that a stage runs alike whether those before it were trained or came from the cache."""
@@ -64,6 +71,7 @@ class Context:
     def fit(self, stage: Stage, data: LightningDataModule, precision: str | None = None) -> None:
         """Train a stage under the run's Trainer settings, logger and checkpoints."""
         arguments = self.config.trainer | {"precision": precision or self.precision()}
+        stage.compiling = self.config.compile
         fit(stage, data, arguments, self.logger, self.checkpoints)
 
     def train_once(self, kind: str, part: nn.Module, train: Callable[[], None], *inputs: Any) -> None:
@@ -72,7 +80,7 @@ class Context:
         The first rank holds the entry's lock throughout, so other jobs wait for this one.
         """
         trainer = {name: value for name, value in self.config.trainer.items() if name != "enable_progress_bar"}
-        settings = trainer, self.device.type, self.config.seed, self.model.skeleton.opposite
+        settings = trainer, self.device.type, self.config.compile, self.config.seed, self.model.skeleton.opposite
         makers = train, part, *user_callbacks(trainer.get("callbacks"))
         key = on_first_rank(lambda: fingerprint(code_of(*makers), inputs, part.state_dict(), settings))
         with ExitStack() as held:
@@ -81,7 +89,9 @@ class Context:
                 held.enter_context(self.cache.lock(kind, key))
                 return self.cache.find(kind, key)
 
-            if entry := on_first_rank(find):
+            with doing(f"Waiting for another job that trains the same {kind}"):
+                entry = on_first_rank(find)
+            if entry:
                 part.load_state_dict({name: weight[0] for name, weight in entry.read_all().items()})
                 return
             shareable = on_first_rank(lambda: self._begun_under(kind, key))

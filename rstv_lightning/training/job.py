@@ -23,49 +23,77 @@ from rstv_lightning.io.run_folder import CHECKPOINTS, METRICS, MODEL
 from rstv_lightning.model import extractor_class, regressor_class
 from rstv_lightning.registry import FEATURES, REGRESSORS, resolve
 from rstv_lightning.reports.tables import hold_out_note
+from rstv_lightning.runtime.heartbeat import doing, heartbeat
+from rstv_lightning.runtime.parallel import one_torch_thread
 from rstv_lightning.runtime.ranks import on_first_rank, rank, world_size
 from rstv_lightning.training.cluster import run_on_ranks
 from rstv_lightning.training.context import Context
 from rstv_lightning.training.dashboards import open_logger, publish
 from rstv_lightning.training.new_model import new_model
 from rstv_lightning.training.stages.tracker import fit_tracker
+from rstv_lightning.training.stopping import ended_by_sigterm
+
+TUNED_FOR = "tuned_for"  # in the checkpoints' folder
 
 
 def train(config: TrainConfig, out: Path, sweep: Path | None = None, number: str = "") -> None:
     """Do whatever the run in `out` has not done yet. `sweep` is the folder of its sweep, and `number` its place."""
     extractor_class(config.features.name).check(config.features, config.window)
     regressor_class(config.regressor.name)
-    run_on_ranks(partial(_train, config, out, sweep), config.trainer, f"job{number}")
+
+    def work(device: torch.device) -> None:
+        with heartbeat("Training", enabled=rank() == 0 and config.trainer.get("enable_progress_bar") is not False):
+            _train(config, out, sweep, device)
+
+    with ended_by_sigterm():
+        run_on_ranks(work, config.trainer, f"job{number}")
 
 
 def _train(config: TrainConfig, out: Path, sweep: Path | None, device: torch.device) -> None:
-    _require_shareable_batches(config.model_dump())
     out = on_first_rank(lambda: out)  # under torchrun or SLURM, each rank was given a folder of its own
-    earlier = PoseEstimator.load(config.init, "cpu") if config.init else None
+    config = config.for_device(on_first_rank(lambda: _tuned_for(config, out, device)) == "gpu")
+    _require_shareable_batches(config.model_dump())
     cache = Cache(config.cache_dir)
-    dataset = load_training_data(config, cache)
-    boxes = LabelBoxes.fit(dataset.skeleton, dataset.split("train"))
-    model = new_model(config, dataset, boxes, earlier)
+    with doing("Reading and checking the data"):
+        dataset = load_training_data(config, cache)
+    with doing("Making the model"), one_torch_thread():  # for many small operations, which more threads only slow
+        boxes = LabelBoxes.fit(dataset.skeleton, dataset.split("train"))
+        earlier = PoseEstimator.load(config.init, "cpu") if config.init else None
+        model = new_model(config, dataset, boxes, earlier)
 
     with ExitStack() as stack:
         if not on_first_rank(lambda: _claim(out, dataset, stack)):
             return
         logger = None
         if rank() == 0:
+            write_text(out / CHECKPOINTS / TUNED_FOR, config.tuned_for)
             print(f"Run: {out}\nCache: {cache.root}", flush=True)
             print(hold_out_note(dataset.hold_out and dataset.hold_out._asdict()), flush=True)
             logger = stack.enter_context(open_logger(config, out, sweep))
         if not on_first_rank((out / MODEL).exists):
             fit_parts(Context(model, config, dataset, boxes, cache, logger, device, earlier, out / CHECKPOINTS))
-            on_first_rank(partial(model.save, out / MODEL))
+            with doing("Saving the model"):
+                on_first_rank(partial(model.save, out / MODEL))
         del model, earlier
-        scoring = Scoring(PoseEstimator.load(out / MODEL, device), dataset, config, cache)
-        evaluation, metrics = _score(scoring, out, cache, config.baseline_frames)
+        with doing("Scoring"):
+            scoring = Scoring(PoseEstimator.load(out / MODEL, device), dataset, config, cache)
+            evaluation, metrics = _score(scoring, out, cache, config.baseline_frames)
         if logger:
-            publish(logger, metrics, write_report(scoring, evaluation, metrics, out), out)
-            stack.close()
+            with doing("Writing the report"):
+                publish(logger, metrics, write_report(scoring, evaluation, metrics, out), out)
+                stack.close()
             write_metrics(metrics, out)
             print(f"Model: {out / MODEL}")
+
+
+def _tuned_for(config: TrainConfig, out: Path, device: torch.device) -> str:
+    """A run that is resumed on another kind of device keeps the schedules that it began with."""
+    record = out / CHECKPOINTS / TUNED_FOR
+    if record.exists():
+        return record.read_text()
+    if config.tuned_for != "auto":
+        return config.tuned_for
+    return "cpu" if device.type == "cpu" else "gpu"
 
 
 def fit_parts(context: Context) -> None:

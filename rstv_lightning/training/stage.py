@@ -1,18 +1,32 @@
 """The LightningModule that every network is trained through."""
 
-from typing import Any
+import math
+from concurrent.futures import Future, ThreadPoolExecutor
+from importlib.util import find_spec
+from shutil import which
+from typing import Any, Literal, NamedTuple
 
 import torch
 from pytorch_lightning import LightningModule
 from pytorch_lightning.utilities.types import OptimizerLRSchedulerConfig
 from torch import Tensor, nn
+from torch.nn.utils import get_total_norm
 
 from rstv_lightning.config import Schedule
 from rstv_lightning.errors import InputError
+from rstv_lightning.runtime.ranks import world_size
 from rstv_lightning.training.muon import Muon
 
 WARM_UP = 0.05  # the share of all steps over which the learning rate rises; it then falls straight to zero
-HEALTH_STEPS = 100
+HEALTH_STEPS = 100  # between looks at the weights, if nothing is logged
+COMPILE_STEPS = 30000  # compiling can take 90 s, which these repay if each is 3 ms quicker
+
+_READER = ThreadPoolExecutor(1)
+
+
+class _Reading(NamedTuple):
+    step: int
+    values: Future[list[float]]  # the loss, and the size of the weights
 
 
 class Stage(LightningModule):
@@ -23,14 +37,26 @@ class Stage(LightningModule):
         self.stage = name
         self.network = network.train()
         self.schedule = schedule
+        self.compiling: Literal["auto"] | bool = False
+        self._reading: _Reading | None = None
 
     def measure(self, batch: Any) -> dict[str, Tensor]:
         """The `loss`, and figures to watch."""
         raise NotImplementedError
 
+    def on_train_start(self) -> None:
+        compiles = self.compiling is True or (self.compiling == "auto" and self._repays_compiling())
+        self._measure_step = torch.compile(self.measure, dynamic=False) if compiles else self.measure
+
+    def _repays_compiling(self) -> bool:
+        """Triton needs a recent GPU, and a C compiler."""
+        if self.device.type != "cuda" or world_size() > 1 or self.trainer.estimated_stepping_batches < COMPILE_STEPS:
+            return False
+        return bool(find_spec("triton") and which("gcc")) and torch.cuda.get_device_capability(self.device) >= (8, 0)
+
     def training_step(self, batch: Any) -> Tensor:
-        loss = self.measure(batch)["loss"]
-        self.log(f"{self.stage}/train_loss", loss, batch_size=1)
+        loss = self._measure_step(batch)["loss"]
+        self.log(f"{self.stage}/train_loss", loss, logger=False, batch_size=1)  # for callbacks
         return loss
 
     def validation_step(self, batch: Any) -> None:
@@ -40,15 +66,42 @@ class Stage(LightningModule):
                 self.log("val_loss", value, logger=False, batch_size=1, sync_dist=True)
 
     def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
-        if (batch_idx + 1) % HEALTH_STEPS == 0 or self.trainer.is_last_batch:
-            self._require_finite()
+        """Reading a value makes a thread wait for the device. So another one reads, and this one looks much later."""
+        if self.global_step % (self._logging_steps or HEALTH_STEPS) == 0:
+            self._log_reading()
+            values = torch.stack([outputs["loss"].float(), self._size()])
+            self._reading = _Reading(self.global_step - 1, _READER.submit(values.tolist))
 
-    def on_train_end(self) -> None:
-        self._require_finite()
+    def on_validation_start(self) -> None:
+        self._catch_up()
 
-    def _require_finite(self) -> None:
-        """A NaN loss reaches the weights on every rank. Looking makes a GPU wait, so it is not done at each step."""
-        if not torch.stack([weight.isfinite().all() for weight in self.parameters()]).all():
+    def on_train_epoch_end(self) -> None:
+        self._catch_up()
+
+    def _catch_up(self) -> None:
+        self._log_reading()
+        self._require_finite(float(self._size()))
+
+    @property
+    def _logging_steps(self) -> int:
+        return self.trainer.log_every_n_steps  # type: ignore[attr-defined]
+
+    def _log_reading(self) -> None:
+        if self._reading:
+            step, values = self._reading
+            self._reading = None
+            loss, size = values.result()
+            self._require_finite(size)
+            if self.logger and self._logging_steps:
+                self.logger.log_metrics({f"{self.stage}/train_loss": loss, "epoch": self.current_epoch}, step)
+
+    @torch.no_grad()
+    def _size(self) -> Tensor:
+        """Of all weights. A NaN loss on any rank reaches those of every rank."""
+        return get_total_norm(list(self.parameters())).float()
+
+    def _require_finite(self, size: float) -> None:
+        if not math.isfinite(size):
             raise InputError(f"the loss of the {self.stage} network turned NaN; lower its learning_rate")
 
     def parameter_groups(self, weights: list[nn.Parameter]) -> list[dict[str, Any]]:

@@ -16,13 +16,16 @@ from pytorch_lightning.loggers import Logger
 from pytorch_lightning.plugins import TorchCheckpointIO
 from pytorch_lightning.plugins.environments import LightningEnvironment, SLURMEnvironment, TorchElasticEnvironment
 from pytorch_lightning.strategies import DDPStrategy, SingleDeviceStrategy
-from pytorch_lightning.utilities.exceptions import MisconfigurationException, SIGTERMException
+from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 from rstv_lightning.errors import InputError
 from rstv_lightning.io.files import written_whole
+from rstv_lightning.runtime.heartbeat import doing
 from rstv_lightning.runtime.ranks import on_first_rank, world_size
 from rstv_lightning.training.callbacks import EachEpoch, StageBar, user_callbacks
+from rstv_lightning.training.data.batches import RandomBatches
 from rstv_lightning.training.stage import Stage
+from rstv_lightning.training.stopping import OwnSigterm
 
 OURS = ("logger", "plugins", "enable_checkpointing", "use_distributed_sampler")
 
@@ -52,6 +55,7 @@ def make_trainer(
     callbacks = user_callbacks(given.pop("callbacks", None), stage.stage if stage else None)
     if given.get("enable_progress_bar", True) and not any(isinstance(own, ProgressBar) for own in callbacks):
         callbacks.append(StageBar(refresh_rate=20))
+    callbacks.append(OwnSigterm())
     if checkpoint:
         callbacks.append(EachEpoch(checkpoint))
     ours: dict[str, Any] = {
@@ -103,9 +107,9 @@ def fit(
     """Train a stage from its checkpoint, if it has one. All ranks end with the first one's batch statistics."""
     checkpoint = checkpoints / f"{stage.stage}.ckpt"
     resumed = checkpoint if on_first_rank(lambda: _is_readable(checkpoint)) else None
-    with warnings.catch_warnings():
-        # Batches are a few small reads, and the work is done after the transfer.
-        warnings.filterwarnings("ignore", ".*does not have many workers")
+    if isinstance(data, RandomBatches):
+        data.prepare_data()
+    with warnings.catch_warnings(), doing(f"Training the {stage.stage} network"):
         warnings.filterwarnings("ignore", ".*smaller than the logging interval")
         warnings.filterwarnings("ignore", ".*Total length of .* across ranks is zero")  # too little data to validate
         warnings.filterwarnings("ignore", ".*in eval mode at the start of training")  # frozen layers
@@ -114,8 +118,6 @@ def fit(
         trainer = make_trainer(arguments, stage, logger, checkpoint)
         try:
             trainer.fit(stage, datamodule=data, ckpt_path=resumed, weights_only=True)
-        except SIGTERMException:
-            raise SystemExit(143) from None  # Lightning would exit with 0
         except (RuntimeError, MisconfigurationException) as error:
             monitors = [getattr(own, "monitor", None) for own in trainer.callbacks]  # type: ignore[attr-defined]
             for missing in (name for name in monitors if name and name in str(error)):

@@ -4,7 +4,8 @@ import shutil
 import signal
 
 import pytest
-from support import TINY, TINY_CNN, figures, rstv, started, train_here, wait_for, weights
+import torch
+from support import REPOSITORY, TINY, TINY_CNN, figures, rstv, started, train_here, wait_for, weights
 
 from rstv_lightning import InputError
 
@@ -36,6 +37,43 @@ def test_a_run_that_is_stopped_in_every_stage_ends_as_an_unbroken_one(recordings
 
     assert train_here(tmp_path / "unbroken", *settings, f"cache_dir={tmp_path}/other") == figures(run)
     assert weights(tmp_path / "unbroken") == weights(run)
+
+
+STOPPER = """
+import os, signal, time
+from pytorch_lightning import Callback
+
+class StopWhileLoading(Callback):
+    def on_train_start(self, trainer, module):
+        trainer.datamodule.draw = self.draw
+
+    def draw(self, *arguments):
+        try:
+            os.killpg(0, signal.SIGTERM)
+            time.sleep(60)
+        except SystemExit:  # as C code may that calls back into Python
+            raise ValueError("could not read the row")
+"""
+
+
+def test_sigterm_while_a_batch_loads_ends_with_a_line_about_resuming(recordings, tmp_path):
+    (tmp_path / "stopper.py").write_text(STOPPER)
+    settings = ["data=folder", f"data.root={recordings}", "data.actions=[walk]", *TINY, "logger=csv"]
+    settings += ["+trainer.callbacks=[{_target_: stopper.StopWhileLoading}]", f"hydra.run.dir='{tmp_path}/my run'"]
+    environment = os.environ | {"PYTHONPATH": f"{tmp_path}{os.pathsep}{REPOSITORY}"}
+    done = rstv("train", *settings, fails=True, env=environment, start_new_session=True)
+    assert done.returncode == 143
+    assert done.stderr.splitlines()[-1] == f"Stopped. To carry on: rstv train 'resume={tmp_path}/my run'"
+
+
+def test_a_run_that_resumes_on_another_kind_of_device_keeps_its_schedules(recordings, tmp_path):
+    settings = ["data=folder", f"data.root={recordings}", "data.actions=[walk]", "motion=labels", "window=8"]
+    settings += ["features.crop_size=16", "trainer.accelerator=cpu", "baseline_frames=0", "regressor.channels=4"]
+    settings += ["regressor.schedule.min_epoch_steps={cpu:3,gpu:2}", "regressor.schedule.epochs=1"]
+    (tmp_path / "checkpoints").mkdir()
+    (tmp_path / "checkpoints/tuned_for").write_text("gpu")
+    train_here(tmp_path, *settings)
+    assert torch.load(tmp_path / "checkpoints/regressor.ckpt")["global_step"] == 2
 
 
 def test_the_encoder_and_scoring_resume_too_and_curves_are_kept(folder, tmp_path, monkeypatch):

@@ -1,3 +1,4 @@
+import csv
 import json
 import os
 
@@ -7,6 +8,7 @@ from support import REPOSITORY, TINY, edit, figures, rstv, snapshot, train_here,
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from rstv_lightning import InputError
+from rstv_lightning.training.stages.network import RegressorModule
 
 
 def test_a_run_ends_with_a_model_figures_and_a_table(run, recordings):
@@ -61,6 +63,24 @@ def test_checkpoints_hold_only_weights_and_plain_data(run):
     paths = sorted(run[0].glob("checkpoints/*.ckpt"))
     assert [path.stem for path in paths] == ["coarse", "fine", "regressor"]
     assert all(torch.load(path, weights_only=True)["global_step"] == 6 for path in paths)
+
+
+def test_the_curve_holds_each_logged_steps_own_loss(recordings, tmp_path, monkeypatch):
+    measure = RegressorModule.measure
+    losses = []
+
+    def noted(self, batch):
+        figures = measure(self, batch)
+        losses.extend([figures["loss"].item()] * self.training)
+        return figures
+
+    monkeypatch.setattr(RegressorModule, "measure", noted)
+    data = ["data=folder", f"data.root={recordings}", "data.actions=[walk]", "motion=labels"]
+    settings = [word for word in TINY if not word.startswith("motion")]
+    train_here(tmp_path, *data, *settings, "trainer.max_epochs=2", "+trainer.log_every_n_steps=4")
+    rows = csv.DictReader((tmp_path / "logs/metrics.csv").read_text().splitlines())
+    curve = {int(row["step"]): float(row["regressor/train_loss"]) for row in rows if row["regressor/train_loss"]}
+    assert curve == pytest.approx({step: losses[step] for step in (3, 7, 11)})
 
 
 def test_a_loss_that_turns_nan_stops_the_run(recordings, tmp_path):

@@ -3,6 +3,7 @@ from itertools import product
 import numpy as np
 import pytest
 import torch
+from support import DEVICES
 
 from rstv_lightning.errors import InputError
 from rstv_lightning.features.hog3d import HOG3D
@@ -97,12 +98,11 @@ def test_follows_its_device():
     assert HOG3D(16, colour=True).to("meta")(torch.empty(2, 6, 3, 16, 16, device="meta")).is_meta
 
 
-@pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-def test_a_gpu_agrees_with_the_cpu():
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_gpu_agrees_with_the_cpu(device):
     hog = HOG3D(32, colour=True)
     volumes = torch.rand(2, 10, 3, 32, 32)
-    torch.testing.assert_close(hog(volumes), hog.cuda()(volumes.cuda()).cpu(), atol=1e-2, rtol=1e-2)
+    torch.testing.assert_close(hog(volumes), hog.to(device)(volumes.to(device)).cpu(), atol=1e-2, rtol=1e-2)
 
 
 def test_impossible_shapes_are_refused():

@@ -1,7 +1,7 @@
 import torch
 
 from rstv_lightning.training.losses import mean_distance
-from rstv_lightning.training.muon import Muon, orthogonalised
+from rstv_lightning.training.muon import Muon, orthogonalised, orthogonalised_together
 
 
 def test_missing_labels_add_no_loss_and_no_gradient():
@@ -18,6 +18,15 @@ def test_orthogonalising_keeps_the_singular_vectors_and_levels_the_values():
         matrix = torch.randn(shape)
         u, _, vh = torch.linalg.svd(matrix, full_matrices=False)
         torch.testing.assert_close(u.T @ orthogonalised(matrix) @ vh.T, torch.eye(8), atol=0.33, rtol=0)
+
+
+def test_matrices_of_any_shapes_are_orthogonalised_together_as_they_are_alone():
+    matrices = [
+        torch.randn(shape) * size for shape, size in [((8, 30), 1), ((30, 8), 50), ((12, 12), 0.01), ((1, 5), 1)]
+    ]
+    torch.testing.assert_close(
+        orthogonalised_together(matrices), list(map(orthogonalised, matrices)), atol=1e-4, rtol=0
+    )
 
 
 def test_muon_solves_least_squares_with_both_kinds_of_group():

@@ -40,6 +40,11 @@ class Entry:
     def __contains__(self, name: str) -> bool:
         return name in self._layout
 
+    def layout(self, name: str) -> tuple[np.dtype, list[int]]:
+        """An array's type and shape."""
+        dtype, shape = self._layout[name]
+        return np.dtype(dtype), shape
+
     def read(self, name: str, rows: Tensor | int | None = None) -> Tensor:
         """A copy of some rows of an array, or of all."""
         dtype, (count, *shape) = self._layout[name]

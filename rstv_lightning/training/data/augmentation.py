@@ -26,16 +26,21 @@ class Jitter(NamedTuple):
         return Jitter(*(field[rows] for field in self))
 
 
-def random_jitter(frames: int, config: VolumeConfig | None, generator: torch.Generator) -> Jitter:
-    """Box errors like a tracker's: part bias, part slow drift and a little flicker. No `config` gives none."""
+def random_jitter(sequences: int, frames: int, config: VolumeConfig | None, generator: torch.Generator) -> Jitter:
+    """Box errors like a tracker's, for each frame of one sequence after another. No `config` gives none.
+
+    They are part bias, part slow drift and a little flicker.
+    """
     if config is None:
-        return Jitter(torch.zeros(frames, 3), torch.zeros(frames), torch.eye(3).expand(frames, 3, 3))
-    knots = torch.randn(1, 4, frames // DRIFT_FRAMES + 2, generator=generator)
-    drift = interpolate(knots, frames, mode="linear", align_corners=True)[0].T
-    error = 0.7 * torch.randn(4, generator=generator) + 0.85 * drift
-    error[:, :2] += FLICKER * torch.randn(frames, 2, generator=generator)
-    error *= torch.tensor([config.shift, config.shift, config.scale, config.roll])
-    return Jitter(error[:, :3], error[:, 3], random_colours(1, config.recolour, generator).expand(frames, 3, 3))
+        count = sequences * frames
+        return Jitter(torch.zeros(count, 3), torch.zeros(count), torch.eye(3).expand(count, 3, 3))
+    knots = torch.randn(sequences, 4, frames // DRIFT_FRAMES + 2, generator=generator)
+    drift = interpolate(knots, frames, mode="linear", align_corners=True).mT
+    error = 0.7 * torch.randn(sequences, 1, 4, generator=generator) + 0.85 * drift
+    error[..., :2] += FLICKER * torch.randn(sequences, frames, 2, generator=generator)
+    error = error.flatten(0, 1) * torch.tensor([config.shift, config.shift, config.scale, config.roll])
+    colours = random_colours(sequences, config.recolour, generator).repeat_interleave(frames, 0)
+    return Jitter(error[:, :3], error[:, 3], colours)
 
 
 def random_colours(count: int, strength: float, generator: torch.Generator) -> Float[Tensor, "count 3 3"]:

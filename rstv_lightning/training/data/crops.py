@@ -1,5 +1,6 @@
 """Training data for the learned encoder: single crops, strongly augmented on the training device."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
@@ -18,8 +19,8 @@ from rstv_lightning.training.data.augmentation import (
     recoloured,
     repainted,
 )
-from rstv_lightning.training.data.batches import RandomBatches, Samples
-from rstv_lightning.training.data.rectified_clips import Splits
+from rstv_lightning.training.data.batches import RandomBatches
+from rstv_lightning.training.data.rectified_clips import ClipTables, RectifiedClip, Splits
 from rstv_lightning.training.data.splicing import partners, spliced
 
 
@@ -35,28 +36,34 @@ class CropBatch(NamedTuple):
     points: Float[Tensor, "B J 3"]  # from the crop's centre, in crop sides; NaN where missing
 
 
-class CropDataModule(RandomBatches):
-    def __init__(self, clips: Splits, model: PoseModel, config: EncoderConfig, seed: int) -> None:
+class CropDataModule(RandomBatches[list[RectifiedClip], ClipTables]):
+    def __init__(self, clips: Callable[[], Splits], model: PoseModel, config: EncoderConfig, seed: int) -> None:
+        super().__init__(config.schedule, seed)
         self.clips = clips
         self.config = config
         self.skeleton = model.skeleton
         self.crop_span = model.spec.crop_span
-        self.samples = {split: Samples([clip.labelled for clip in own]) for split, own in clips.items()}
-        super().__init__({split: len(own) for split, own in self.samples.items()}, config.schedule, seed)
+
+    def build(self) -> Splits:
+        return self.clips()
+
+    def open(self, split: str) -> ClipTables:
+        return ClipTables(self.stored[split], self.device)
 
     def draw(self, split: str, generator: torch.Generator) -> FrameBatch:
         config = self.config
         count = self.config.schedule.batch_size
         augment = float(split == "train")
-        picks = [(self.clips[split][clip], row) for clip, row in self.samples[split].draw(count, generator)]
+        source = self.sources[split]
+        picks = source.samples.draw(count, generator)
         spreads = augment * torch.tensor([config.shift, config.shift, config.scale, config.roll])
         error = own_share(spreads * torch.randn(count, 4, generator=generator))
         colours = own_share(random_colours(count, augment * config.recolour, generator))
         return FrameBatch(
-            regions=Regions.stack([clip.regions_at(row) for clip, row in picks]),
+            regions=source.regions(*picks),
             jitter=Jitter(error[:, :3], error[:, 3], colours),
             flip=own_share(torch.rand(count, generator=generator)) < augment * bool(self.skeleton.mirror) / 2,
-            poses=torch.stack([clip.poses(row) for clip, row in picks]),
+            poses=source.poses.at(*picks),
         )
 
     def prepare(self, batch: FrameBatch, training: bool) -> CropBatch:

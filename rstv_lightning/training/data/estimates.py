@@ -1,6 +1,7 @@
 """Training data for the temporal network: windows of the trained encoder's estimates, in neighbouring pairs."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
@@ -15,6 +16,7 @@ from rstv_lightning.runtime.seeds import generator_for
 from rstv_lightning.training.data.augmentation import either
 from rstv_lightning.training.data.batches import RandomBatches
 from rstv_lightning.training.data.rectified_clips import RectifiedClip, Splits
+from rstv_lightning.training.data.sources import CachedVolumes, CellTables
 from rstv_lightning.training.data.volumes import cached_sources
 
 
@@ -29,23 +31,32 @@ def _thinned(clips: list[RectifiedClip], frames: int) -> list[RectifiedClip]:
     return [clips[index] for index in torch.randperm(len(clips), generator=generator_for("thinning"))[:count]]
 
 
-class EstimateDataModule(RandomBatches):
+class EstimateDataModule(RandomBatches[CachedVolumes, CellTables]):
     def __init__(
         self,
-        clips: Splits,
+        clips: Callable[[], Splits],
         model: PoseModel,
         volumes: VolumeConfig,
         config: TemporalConfig,
         cache: Cache,
         seed: int,
     ) -> None:
+        super().__init__(config.schedule, seed)
+        self.clips = clips
+        self.model = model
+        self.volumes = volumes
         self.config = config
+        self.cache = cache
         self.skeleton = model.skeleton
         self.flips = model.spec.flip_averaging
-        frames = {"train": config.max_frames, "val": config.max_frames // 8}
-        thinned = {split: _thinned(own, frames[split]) for split, own in clips.items()}
-        self.sources = cached_sources(thinned, model, volumes, cache, seed)
-        super().__init__({split: len(own.samples) for split, own in self.sources.items()}, config.schedule, seed)
+
+    def build(self) -> dict[str, CachedVolumes]:
+        frames = {"train": self.config.max_frames, "val": self.config.max_frames // 8}
+        thinned = {split: _thinned(own, frames[split]) for split, own in self.clips().items()}
+        return cached_sources(thinned, self.model, self.volumes, self.cache, self.seed)
+
+    def open(self, split: str) -> CellTables:
+        return self.stored[split].open(self.device)
 
     def draw(self, split: str, generator: torch.Generator) -> PairBatch:
         source = self.sources[split]

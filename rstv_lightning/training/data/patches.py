@@ -1,13 +1,12 @@
 """Training data for a shift CNN: randomly shifted patches around the person, and patches of nobody."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
 import torch
 from jaxtyping import Bool, Float
-from kornia.enhance import adjust_gamma
 from torch import Tensor
 
 from rstv_lightning.config import TrackerConfig
@@ -21,7 +20,8 @@ from rstv_lightning.motion.tracker import PATCHES, PatchGeometry
 from rstv_lightning.runtime.ranks import own_share, shared_map
 from rstv_lightning.runtime.seeds import generator_for
 from rstv_lightning.training.data.augmentation import either, random_colours, recoloured
-from rstv_lightning.training.data.batches import RandomBatches, Samples
+from rstv_lightning.training.data.batches import RandomBatches, Samples, Source
+from rstv_lightning.training.data.tables import Table
 
 EMPTY_EVERY = 5  # frames with the person, for each patch of nobody
 EMPTY_DISTANCE = 0.6  # box sides from the root, along x or y, beyond which a patch holds nobody
@@ -50,7 +50,8 @@ class PatchBatch(NamedTuple):
 
 def cut_patches(batch: RegionBatch, size: int, skeleton: Skeleton) -> PatchBatch:
     patches = sample_crops(batch.regions, size, batch.shift, batch.roll)
-    patches = recoloured(adjust_gamma(patches, batch.gamma), batch.colours)
+    # kornia's `adjust_gamma` would make a GPU wait.
+    patches = recoloured(patches.pow_(batch.gamma[:, None, None, None]).clamp_max_(1), batch.colours)
     landmarks = as_seen(batch.landmarks, batch.shift, batch.roll)
     patches = either(batch.flip, patches.flip(-1), patches)
     landmarks = either(batch.flip, skeleton.mirrored(landmarks), landmarks)
@@ -61,15 +62,19 @@ def cut_patches(batch: RegionBatch, size: int, skeleton: Skeleton) -> PatchBatch
 def cache_regions(dataset: Dataset, boxes: LabelBoxes, config: TrackerConfig, cache: Cache) -> dict[str, list[Entry]]:
     """Decode the training and validation clips once, for both networks."""
     stride = math.ceil(sum(map(len, dataset.split("train"))) / config.max_frames)
+    code = code_of(_regions)
 
     def entry(clip: Clip) -> Entry:
         true = boxes.of(clip)
         rows = clip.in_view(dataset.skeleton.root).nonzero()[::stride, 0]
         landmarks = (clip.camera.project(clip.joints) - true[:, None, :2]) / true[:, None, 2:]
-        key = fingerprint(code_of(_regions), clip.identity(), true, landmarks, rows, config.patch_size)
+        key = fingerprint(code, clip.identity(), true, landmarks, rows, config.patch_size)
         return cache.entry("patches", key, partial(_regions, clip, true, landmarks, rows.tolist(), config.patch_size))
 
-    return {split: shared_map(entry, dataset.split(split), f"Cutting {split} patches") for split in ("train", "val")}
+    return {
+        split: shared_map(entry, dataset.split(split), f"Cutting {split} patches", fork=True)
+        for split in ("train", "val")
+    }
 
 
 def _regions(clip: Clip, boxes: Tensor, landmarks: Tensor, rows: list[int], patch_size: int) -> Iterator[Chunk]:
@@ -102,36 +107,48 @@ def _elsewhere(box: Float[Tensor, "3"], size: tuple[int, int], generator: torch.
     return torch.cat([centres[clear][0], side])
 
 
-class _Split:
-    def __init__(self, entries: list[Entry], name: str) -> None:
-        self.entries = entries
-        self.placements = [entry.read(f"{name}.placement") for entry in entries]
-        self.landmarks = [entry.read("landmarks") / PATCHES[name].view for entry in entries]
-        self.samples = Samples([torch.arange(len(rows)) for rows in self.landmarks])
+class _Patches(Source):
+    def __init__(self, entries: list[Entry], network: str, device: torch.device) -> None:
+        self.pixels = Table(entries, f"{network}.pixels", device)
+        self.placement = Table(entries, f"{network}.placement")
+        self.landmarks = Table(entries, "landmarks")
+        self.samples = Samples.all_of(self.landmarks)
 
 
-class PatchDataModule(RandomBatches):
+class PatchDataModule(RandomBatches[list[Entry], _Patches]):
+    """`regions` is `cache_regions`, which the two networks share."""
+
     def __init__(
-        self, name: str, entries: dict[str, list[Entry]], skeleton: Skeleton, config: TrackerConfig, seed: int
+        self,
+        name: str,
+        regions: Callable[[], dict[str, list[Entry]]],
+        skeleton: Skeleton,
+        config: TrackerConfig,
+        seed: int,
     ) -> None:
+        super().__init__(getattr(config, name), seed)
         self.network = name
+        self.regions = regions
         self.skeleton = skeleton
         self.config = config
-        self.splits = {split: _Split(own, name) for split, own in entries.items()}
-        super().__init__({split: len(own.samples) for split, own in self.splits.items()}, getattr(config, name), seed)
+
+    def build(self) -> dict[str, list[Entry]]:
+        return self.regions()
+
+    def open(self, split: str) -> _Patches:
+        return _Patches(self.stored[split], self.network, self.device)
 
     def draw(self, split: str, generator: torch.Generator) -> RegionBatch:
-        source = self.splits[split]
+        source = self.sources[split]
         count = self.schedule.batch_size
         augment = float(split == "train")
         picks = source.samples.draw(count, generator)
-        pixels = torch.stack([source.entries[entry].read(f"{self.network}.pixels", row) for entry, row in picks])
-        landmarks = torch.stack([source.landmarks[entry][row] for entry, row in picks])
+        landmarks = source.landmarks.at(*picks) / PATCHES[self.network].view
         roll = own_share(augment * ROLL * torch.randn(count, generator=generator))
         # One room has few backgrounds, and turning them makes more.
         quarter_turns = own_share(augment * torch.randint(-3, 4, (count,), generator=generator).relu())
         return RegionBatch(
-            regions=Regions(pixels, torch.stack([source.placements[entry][row] for entry, row in picks])),
+            regions=Regions(source.pixels.at(*picks), source.placement.at(*picks)),
             landmarks=landmarks,
             shift=own_share(_random_shifts(count, PATCHES[self.network], generator)),
             roll=roll + quarter_turns * math.pi / 2 * landmarks.isnan().flatten(1).all(1),

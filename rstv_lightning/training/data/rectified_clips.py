@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 import torch
@@ -19,7 +20,10 @@ from rstv_lightning.io.cache.keys import code_of, fingerprint
 from rstv_lightning.model import PoseModel
 from rstv_lightning.motion.crops import Regions, as_seen, sample_crops
 from rstv_lightning.motion.rectify import rectified
+from rstv_lightning.runtime.transfer import sent
 from rstv_lightning.training.data.augmentation import Jitter, recoloured
+from rstv_lightning.training.data.batches import Samples, Source
+from rstv_lightning.training.data.tables import Table
 
 
 class Footage(NamedTuple):
@@ -29,12 +33,17 @@ class Footage(NamedTuple):
     jitter: Jitter
 
     @torch.no_grad()
-    def cells(self, features: Extractor) -> Float[Tensor, "N ..."]:
-        """Per-frame features, computed where `features` is."""
-        device = next(iter([*features.parameters(), *features.buffers()])).device
-        shift, roll, colours = (field.to(device) for field in self.jitter)
-        crops = recoloured(sample_crops(self.regions.to(device), features.crop_size, shift, roll), colours)
-        return features.per_frame(crops[None])[0]
+    def cells(self, features: Extractor, sequences: int = 1) -> Float[Tensor, "N ..."]:
+        """Per-frame features, computed where `features` is. Several `sequences` have one length, and each its halo."""
+        device = device_of(features)
+        regions = Regions(*(sent(field, device) for field in self.regions))
+        shift, roll, colours = (sent(field, device) for field in self.jitter)
+        crops = recoloured(sample_crops(regions, features.crop_size, shift, roll), colours)
+        return features.per_frame(crops.unflatten(0, (sequences, -1))).flatten(0, 1)
+
+
+def device_of(features: Extractor) -> torch.device:
+    return next(chain(features.parameters(), features.buffers())).device
 
 
 @dataclass(frozen=True)
@@ -83,7 +92,24 @@ class RectifiedClip:
 
     def poses_at(self, rows: Int[Tensor, " rows"], jitter: Jitter) -> Float[Tensor, "rows J 3"]:
         """The poses that these frames show when they are cut with this jitter."""
-        return as_seen(self.poses(rows), jitter.shift * torch.tensor([0, 0, self.relative_size]), jitter.roll)
+        return jittered(self.poses(rows), jitter, self.relative_size)
+
+
+def jittered(poses: Float[Tensor, "N J 3"], jitter: Jitter, relative_size: bool) -> Float[Tensor, "N J 3"]:
+    return as_seen(poses, jitter.shift * torch.tensor([0, 0, relative_size]), jitter.roll)
+
+
+class ClipTables(Source):
+    """Rectified clips, as training reads them."""
+
+    def __init__(self, clips: list[RectifiedClip], device: torch.device) -> None:
+        self.pixels = Table([clip.regions for clip in clips], "pixels", device)
+        self.placement = Table([clip.regions for clip in clips], "placement")
+        self.poses = Table([clip.labels for clip in clips], "poses")
+        self.samples = Samples([clip.labelled for clip in clips])
+
+    def regions(self, clips: Int[Tensor, " N"], rows: Int[Tensor, " N"]) -> Regions:
+        return Regions(self.pixels.at(clips, rows), self.placement.at(clips, rows))
 
 
 Splits = dict[str, list[RectifiedClip]]  # train and val

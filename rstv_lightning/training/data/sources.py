@@ -1,4 +1,4 @@
-"""Where a regressor's training windows come from: the cache, or fresh work on the device."""
+"""A regressor's training windows, from per-frame features that are kept in the cache."""
 
 import math
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from itertools import product
 from typing import NamedTuple, cast
 
 import torch
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from torch import Tensor
 
 from rstv_lightning.config import VolumeConfig
@@ -16,16 +16,16 @@ from rstv_lightning.features.windows import overlapping, rows_around, window_ext
 from rstv_lightning.io.cache.entries import Cache, Chunk, Entry
 from rstv_lightning.io.cache.keys import code_of, fingerprint
 from rstv_lightning.model import PoseModel
-from rstv_lightning.runtime.ranks import own_share, shared_map, world_size
+from rstv_lightning.runtime.ranks import shared_map
 from rstv_lightning.runtime.seeds import generator_for
 from rstv_lightning.training.data.augmentation import Jitter, random_jitter
-from rstv_lightning.training.data.batches import Samples
+from rstv_lightning.training.data.batches import Samples, Source
 from rstv_lightning.training.data.rectified_clips import Footage, RectifiedClip
+from rstv_lightning.training.data.tables import Table
 
-CHUNK = 16  # frames described at once
+CHUNK = 16  # frames described at once, which stay in a core's cache
+GPU_CHUNK = 512  # ... which are worth a GPU's launches
 STABILISED_STRIDE = 4  # a stabilised window costs T times as much, and its neighbours are nearly alike
-POOL_SEQUENCES = 1024  # how many sequences built on the fly are kept to draw batches from
-POOL_STRIDE = 4  # the pool, too, keeps one window in this many
 
 
 class WindowBatch(NamedTuple):
@@ -36,11 +36,6 @@ class WindowBatch(NamedTuple):
 class PooledBatch(NamedTuple):
     cells: Float[Tensor, "B C bins G G"]  # already summed into temporal cells
     poses: Float[Tensor, "B J 3"]
-
-
-class SequenceBatch(NamedTuple):
-    footage: Footage  # all that the windows of these poses read
-    poses: Float[Tensor, "N J 3"]
 
 
 class CachedVolumes:
@@ -54,19 +49,19 @@ class CachedVolumes:
     ) -> None:
         self.window = model.spec.window
         self.halo = model.features.halo
+        self.on_cpu = model.device.type == "cpu"
         features = model.features.folded()
         describer = fingerprint(code_of(self), model.features_key(), self.depends_on(model))
 
         def describe(copy: tuple[int, int]) -> Entry:
             clip = clips[copy[0]]
-            jitter = random_jitter(len(clip), config, generator_for(seed, *copy))
+            jitter = random_jitter(1, len(clip), config, generator_for(seed, *copy))
             stored = clip.labelled if self.depends_on(model) else None
             key = fingerprint(clip.regions.key, clip.labels.key, stored, jitter, describer)
             return cache.entry("cells", key, lambda: self.build(clip, jitter, features))
 
         copies = list(product(range(len(clips)), range(config.copies if config else 1)))
-        self.entries = shared_map(describe, copies, "Describing frames")
-        self.lengths = [len(clips[number]) for number, _ in copies]
+        self.entries = shared_map(describe, copies, "Describing frames", fork=self.on_cpu)
         self.samples = Samples([self.rows(clips[number]) for number, _ in copies])
 
     def depends_on(self, model: PoseModel) -> list[int]:
@@ -79,31 +74,37 @@ class CachedVolumes:
     def build(self, clip: RectifiedClip, jitter: Jitter, features: Extractor) -> Iterator[Chunk]:
         """Cells for every frame, and for `halo` more at each end, which stand for all repeats of the edge frame."""
         padded = rows_around(0, len(clip), 2 * self.halo, 2 * self.halo, len(clip))
-        for rows in map(torch.tensor, overlapping(padded.tolist(), CHUNK, 2 * self.halo)):
+        chunk = CHUNK if self.on_cpu else GPU_CHUNK
+        for rows in map(torch.tensor, overlapping(padded.tolist(), chunk, 2 * self.halo)):
             yield {"cells": Footage(clip.regions_at(rows), jitter.at(rows)).cells(features).half()}
         yield {"poses": clip.poses_at(torch.arange(len(clip)), jitter)}
 
-    def draw(self, count: int, generator: torch.Generator) -> WindowBatch | PooledBatch:
-        return self.gather(self.samples.draw(count, generator))
+    def open(self, device: torch.device) -> "CellTables":
+        return CellTables(self, device)
 
-    def gather(self, picks: list[list[int]]) -> WindowBatch | PooledBatch:
+
+class CellTables(Source):
+    """Cached volumes, as training reads them. Picks are entries' numbers, and rows in those."""
+
+    def __init__(self, volumes: CachedVolumes, device: torch.device) -> None:
+        self.cells = Table(volumes.entries, "cells", device)
+        self.poses = Table(volumes.entries, "poses")
+        self.samples = volumes.samples
+        self.window = volumes.window
+        self.halo = volumes.halo
+
+    def gather(self, picks: Int[Tensor, "2 B"]) -> WindowBatch | PooledBatch:
         cells, poses = self.stretches(picks, 1)
         return WindowBatch(cells, poses[:, 0])
 
     def stretches(
-        self, picks: list[list[int]], length: int
+        self, picks: Int[Tensor, "2 B"], length: int
     ) -> tuple[Float[Tensor, "B T+length-1 ..."], Float[Tensor, "B length J 3"]]:
         """The cells that the windows of `length` consecutive frames read, and those frames' poses."""
-        cells = []
-        poses = []
-        around = window_extent(self.window)
-        for number, row in picks:
-            entry = self.entries[number]
-            count = self.lengths[number]
-            first = row + self.halo
-            cells.append(entry.read("cells", rows_around(first, first + length, *around, count + 2 * self.halo)))
-            poses.append(entry.read("poses", rows_around(row, row + length, 0, 0, count)))
-        return torch.stack(cells), torch.stack(poses)
+        entries, rows = picks[..., None]
+        before, after = window_extent(self.window)
+        cells = self.cells.at(entries, rows + self.halo + torch.arange(-before, length + after))
+        return cells, self.poses.at(entries, rows + torch.arange(length))
 
 
 class StabilisedVolumes(CachedVolumes):
@@ -127,55 +128,10 @@ class StabilisedVolumes(CachedVolumes):
                 cells = torch.cat([pyramid.temporal_cells(volumes[row, None]) for row in (group - first).tolist()])
                 yield {"cells": cells.half(), "poses": clip.poses_at(group, jitter.at(group))}
 
-    def gather(self, picks: list[list[int]]) -> PooledBatch:
-        parts = (
-            torch.stack([self.entries[number].read(name, row) for number, row in picks]) for name in PooledBatch._fields
-        )
-        return PooledBatch(*parts)
+    def open(self, device: torch.device) -> CellTables:
+        return _PooledTables(self, device)
 
 
-class FreshVolumes:
-    """A newly jittered sequence for every step. Its windows join a pool on the device, from which the batch is drawn.
-
-    A batch of one sequence's windows would be nearly one sample, and a batch of lone volumes T times the work.
-    """
-
-    def __init__(self, clips: list[RectifiedClip], model: PoseModel, config: VolumeConfig | None) -> None:
-        self.clips = clips
-        self.model = model
-        self.config = config
-        self.samples = Samples([clip.labelled for clip in clips])
-        self.pool: list[Tensor] = []
-        self.added = 0
-
-    def draw(self, count: int, generator: torch.Generator) -> SequenceBatch:
-        """A sequence of its own for each rank."""
-        [[number, middle]] = self.samples.draw(world_size(), generator)
-        count = len(own_share(torch.arange(count)))
-        clip = self.clips[number]
-        halo = self.model.features.halo
-        first = max(0, min(middle - count // 2, len(clip) - count))
-        before, after = window_extent(self.model.spec.window)
-        rows = rows_around(first, first + count, before + halo, after + halo, len(clip))
-        own = rows - rows[0]
-        jitter = random_jitter(int(own[-1]) + 1, self.config, generator).at(own)
-        poses = clip.poses_at(rows, jitter)[before + halo : before + halo + count]
-        poses[len(clip) :] = torch.nan  # a clip that is shorter than the batch
-        return SequenceBatch(Footage(clip.regions_at(rows), jitter), poses)
-
-    def add(self, batch: SequenceBatch) -> None:
-        stride = min(POOL_STRIDE, len(batch.poses))
-        features = cast(Pyramid, self.model.features)
-        keep = slice(self.added % stride, None, stride)
-        volumes = windows(batch.footage.cells(features)[None], self.model.spec.window)
-        size = len(batch.poses) // stride
-        fresh = features.temporal_cells(volumes[keep][:size]).half(), batch.poses[keep][:size].to(volumes.device)
-        self.pool = self.pool or [part.new_empty(POOL_SEQUENCES, *part.shape) for part in fresh]
-        for stored, part in zip(self.pool, fresh, strict=True):
-            stored[self.added % POOL_SEQUENCES] = part
-        self.added += 1
-
-    def from_pool(self, count: int) -> PooledBatch:
-        held = min(self.added, POOL_SEQUENCES) * self.pool[0].shape[1]
-        picks = torch.randint(held, (count,), device=self.pool[0].device)
-        return PooledBatch(*(stored.flatten(0, 1)[picks] for stored in self.pool))
+class _PooledTables(CellTables):
+    def gather(self, picks: Int[Tensor, "2 B"]) -> PooledBatch:
+        return PooledBatch(self.cells.at(*picks), self.poses.at(*picks))

@@ -1,6 +1,7 @@
 """Training data for the DN, KRR and KDE: descriptors of rectified volumes, assembled on the training device."""
 
-from typing import NamedTuple, cast
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, cast
 
 import torch
 from jaxtyping import Float
@@ -8,22 +9,15 @@ from torch import Tensor
 
 from rstv_lightning.config import Schedule, VolumeConfig
 from rstv_lightning.features.pyramid import Pyramid
-from rstv_lightning.features.windows import windows
 from rstv_lightning.io.cache.entries import Cache
 from rstv_lightning.model import PoseModel
+from rstv_lightning.runtime.ranks import rank
 from rstv_lightning.runtime.seeds import generator_for
 from rstv_lightning.training.data.augmentation import cell_noise, either
 from rstv_lightning.training.data.batches import RandomBatches
+from rstv_lightning.training.data.fresh import FreshVolumes
 from rstv_lightning.training.data.rectified_clips import Splits
-from rstv_lightning.training.data.sources import (
-    POOL_SEQUENCES,
-    CachedVolumes,
-    FreshVolumes,
-    PooledBatch,
-    SequenceBatch,
-    StabilisedVolumes,
-    WindowBatch,
-)
+from rstv_lightning.training.data.sources import CachedVolumes, CellTables, PooledBatch, StabilisedVolumes, WindowBatch
 
 
 class DescriptorBatch(NamedTuple):
@@ -38,13 +32,10 @@ def cached_sources(
     return {split: kind(own, model, config if split == "train" else None, cache, seed) for split, own in clips.items()}
 
 
-def temporal_cells(batch: WindowBatch | PooledBatch | SequenceBatch, model: PoseModel) -> Float[Tensor, "B C bins G G"]:
-    features = cast(Pyramid, model.features)
+def temporal_cells(batch: WindowBatch | PooledBatch, model: PoseModel) -> Float[Tensor, "B C bins G G"]:
     if isinstance(batch, PooledBatch):
         return batch.cells.float()
-    if isinstance(batch, WindowBatch):
-        return features.temporal_cells(batch.cells)
-    return features.temporal_cells(windows(batch.footage.cells(features)[None], model.spec.window))
+    return cast(Pyramid, model.features).temporal_cells(batch.cells)
 
 
 def described(cells: Tensor, poses: Tensor, flip: Tensor | None, model: PoseModel) -> DescriptorBatch:
@@ -56,45 +47,47 @@ def described(cells: Tensor, poses: Tensor, flip: Tensor | None, model: PoseMode
     return DescriptorBatch(features.pyramid(cells), poses)
 
 
-class VolumeDataModule(RandomBatches):
+class VolumeDataModule(RandomBatches[Any, CellTables | FreshVolumes]):
     def __init__(
         self,
-        clips: Splits,
+        clips: Callable[[], Splits],
         model: PoseModel,
         config: VolumeConfig,
         schedule: Schedule,
         cache: Cache,
         seed: int,
     ) -> None:
-        super().__init__(
-            {split: sum(len(clip.labelled) for clip in own) for split, own in clips.items()}, schedule, seed
-        )
+        super().__init__(schedule, seed)
+        self.clips = clips
         self.model = model
         self.config = config
-        self.sources = (
-            cached_sources(clips, model, config, cache, seed)
-            if config.mode == "cached"
-            else {split: FreshVolumes(own, model, config if split == "train" else None) for split, own in clips.items()}
-        )
+        self.cache = cache
+        self.fresh = config.mode == "on_the_fly"
 
-    def draw(self, split: str, generator: torch.Generator) -> WindowBatch | PooledBatch | SequenceBatch:
-        return self.sources[split].draw(self.schedule.batch_size, generator)
+    def build(self) -> Splits | dict[str, CachedVolumes]:
+        if self.fresh:
+            return self.clips()
+        return cached_sources(self.clips(), self.model, self.config, self.cache, self.seed)
 
-    def prepare(self, batch: WindowBatch | PooledBatch | SequenceBatch, training: bool) -> DescriptorBatch:
+    def open(self, split: str) -> CellTables | FreshVolumes:
+        if self.fresh:
+            return FreshVolumes(self.stored[split], self.model, self.config if split == "train" else None, self.device)
+        return self.stored[split].open(self.device)
+
+    def batches(self, split: str, steps: int, seed: int, epoch: int) -> Iterator[WindowBatch | PooledBatch]:
+        if isinstance(source := self.sources[split], FreshVolumes):
+            if self.trainer is not None and split == "train":  # whose limit may leave most of a pool unused
+                steps = int(min(steps, self.trainer.num_training_batches))
+            return source.batches(steps, self.schedule.batch_size, generator_for(seed, epoch, rank()))
+        return super().batches(split, steps, seed, epoch)
+
+    def draw(self, split: str, generator: torch.Generator) -> WindowBatch | PooledBatch:
+        source = cast(CellTables, self.sources[split])
+        return source.gather(source.samples.draw(self.schedule.batch_size, generator))
+
+    def prepare(self, batch: WindowBatch | PooledBatch, training: bool) -> DescriptorBatch:
+        cells = temporal_cells(batch, self.model)
         if not training:
-            return described(temporal_cells(batch, self.model), batch.poses, None, self.model)
-        if isinstance(batch, SequenceBatch) and isinstance(source := self.sources["train"], FreshVolumes):
-            self._refill(source)
-            source.add(batch)
-            batch = source.from_pool(len(batch.poses))
-        cells = cell_noise(temporal_cells(batch, self.model), self.config.gain, self.config.erase)
+            return described(cells, batch.poses, None, self.model)
+        cells = cell_noise(cells, self.config.gain, self.config.erase)
         return described(cells, batch.poses, torch.rand(len(cells), device=cells.device) < 0.5, self.model)
-
-    def _refill(self, source: FreshVolumes) -> None:
-        """After resuming, build the pool again from the same draws; a checkpoint that held it would be huge."""
-        if self.trainer is not None and not source.added:
-            steps = int(self.trainer.num_training_batches)
-            done = self.trainer.current_epoch * steps
-            source.added = max(0, done - POOL_SEQUENCES)
-            for step in range(source.added, done):
-                source.add(source.draw(self.schedule.batch_size, generator_for(self.seed, *divmod(step, steps))))

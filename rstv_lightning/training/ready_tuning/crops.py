@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
@@ -18,19 +18,22 @@ from rstv_lightning.geometry.skeleton import Skeleton
 from rstv_lightning.inference.ready_pipeline import LARGE_VIEW
 from rstv_lightning.io.cache.entries import Cache, Chunk, Entry
 from rstv_lightning.io.cache.keys import code_of, fingerprint
-from rstv_lightning.motion.crops import as_seen, cut_regions, sample_crops
+from rstv_lightning.motion.crops import Regions, as_seen, cut_region, sample_crops
 from rstv_lightning.ready.networks import LargeNetwork
 from rstv_lightning.ready.skeleton import SPAN
 from rstv_lightning.ready.steps import TIGHTNESS
 from rstv_lightning.runtime.ranks import shared_map
 from rstv_lightning.runtime.seeds import generator_for
+from rstv_lightning.runtime.transfer import sent
 from rstv_lightning.tracking.pursuit import ROOM
 from rstv_lightning.training.data.augmentation import either, random_colours, recoloured
-from rstv_lightning.training.data.batches import RandomBatches, Samples
+from rstv_lightning.training.data.batches import RandomBatches, Samples, Source
+from rstv_lightning.training.data.tables import Table
 from rstv_lightning.training.ready_tuning.answers import Answer
 from rstv_lightning.training.ready_tuning.levels import Level, PoseNetwork, estimate_from, frozen_features
 
 BATCH = 8  # crops that go through the network at once
+GPU_BATCH = 64
 MARGIN = 1.25  # crop sides that are cut, so that a crop can be turned
 DETAIL = 1.6  # ... and the pixels that they get, over the crop's, so that turning blurs little
 SHIFT = 0.025  # the spread of a training box's error in centre, in its sides
@@ -58,18 +61,21 @@ class CropMaker:
     half_precision: bool
     cache: Cache
 
+    @property
+    def device(self) -> torch.device:
+        return next(self.network.parameters()).device
+
     def entries(self, answers: list[Answer], count: int, seed: int | None) -> list[Entry]:
         """About `count` crops, evenly spread. With a `seed` they are augmented, and a frame may give several."""
         total = sum(int(answer.usable.sum()) for answer in answers)
         count = count if seed is not None else min(count, total)
-        device = next(self.network.parameters()).device
         settings = (
             self.config.recolour,
             self.config.roll,
             self.symmetric,
             self.half_precision,
             self.skeleton.opposite,
-            device.type,
+            self.device.type,
             seed,
         )
         maker = fingerprint(code_of(self), self.network.state_dict(), settings)
@@ -109,17 +115,20 @@ class CropMaker:
         copies = Counter(rows.tolist())
         frames = (frame for row, frame in enumerate(clip.frames()) for _ in range(copies[row]))
         size = self.network.crop_size
-        for part in torch.arange(len(rows)).split(BATCH):
-            regions = cut_regions(list(islice(frames, len(part))), boxes[part].tolist(), MARGIN, round(DETAIL * size))
-            crops = recoloured(sample_crops(regions, size, roll=rolls[part]), colours[part]).clamp(0, 1)
-            answers = self._described(either(flipped[part], crops.flip(-1), crops))
+        places = zip(boxes.tolist(), frames, strict=False)
+        cuts = (cut_region(frame, box, MARGIN, round(DETAIL * size)) for box, frame in places)
+        device = self.device
+        for part in torch.arange(len(rows)).split(BATCH if device.type == "cpu" else GPU_BATCH):
+            regions = Regions(*(sent(field, device) for field in Regions.stack(list(islice(cuts, len(part))))))
+            roll, colour, flip = (sent(field[part], device) for field in (rolls, colours, flipped))
+            crops = recoloured(sample_crops(regions, size, roll=roll), colour).clamp(0, 1)
+            answers = self._described(either(flip, crops.flip(-1), crops))
             yield answers | {"labels": labels[part], "side": sides[part]}
 
     @torch.no_grad()
     def _described(self, crops: Float[Tensor, "B 3 S S"]) -> dict[str, Tensor]:
-        device = next(self.network.parameters()).device
-        with torch.autocast(device.type, torch.bfloat16, enabled=self.half_precision):
-            features = frozen_features(self.network, crops.to(device))
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.half_precision):
+            features = frozen_features(self.network, crops)
         estimate = estimate_from(self.network, "heads", features["heads"].float())
         return {level: own.half() for level, own in features.items()} | estimate._asdict()
 
@@ -139,27 +148,33 @@ def batches_of(entry: Entry, level: Level) -> Iterator[FeatureBatch]:
         yield FeatureBatch(*(entry.read(name, rows) for name in (level, *FeatureBatch._fields[1:])))
 
 
-class FeatureDataModule(RandomBatches):
-    def __init__(self, entries: dict[str, list[Entry]], level: Level, schedule: Schedule, seed: int) -> None:
+class _Features(Source):
+    def __init__(self, entries: list[Entry], level: Level, device: torch.device) -> None:
+        self.features = Table(entries, level, device)
+        self.others = [Table(entries, name) for name in FeatureBatch._fields[1:]]
+        self.samples = Samples.all_of(self.features)
+
+
+class FeatureDataModule(RandomBatches[list[Entry], _Features]):
+    """`entries` makes the crops' features, which both levels share."""
+
+    def __init__(
+        self, entries: Callable[[], dict[str, list[Entry]]], level: Level, schedule: Schedule, seed: int
+    ) -> None:
+        super().__init__(schedule, seed)
         self.entries = entries
-        self.level = level
-        self.small = {
-            split: [{name: entry.read(name) for name in FeatureBatch._fields[1:]} for entry in own]
-            for split, own in entries.items()
-        }
-        self.samples = {
-            split: Samples([torch.arange(len(arrays["side"])) for arrays in own]) for split, own in self.small.items()
-        }
-        super().__init__({split: len(own) for split, own in self.samples.items()}, schedule, seed)
+        self.level: Level = level
+
+    def build(self) -> dict[str, list[Entry]]:
+        return self.entries()
+
+    def open(self, split: str) -> _Features:
+        return _Features(self.stored[split], self.level, self.device)
 
     def draw(self, split: str, generator: torch.Generator) -> FeatureBatch:
-        picks = self.samples[split].draw(self.schedule.batch_size, generator)
-        features = torch.stack([self.entries[split][entry].read(self.level, row) for entry, row in picks])
-        rest = (
-            torch.stack([self.small[split][entry][name][row] for entry, row in picks])
-            for name in FeatureBatch._fields[1:]
-        )
-        return FeatureBatch(features, *rest)
+        source = self.sources[split]
+        picks = source.samples.draw(self.schedule.batch_size, generator)
+        return FeatureBatch(*(table.at(*picks) for table in (source.features, *source.others)))
 
     def prepare(self, batch: FeatureBatch, training: bool) -> FeatureBatch:
         return batch

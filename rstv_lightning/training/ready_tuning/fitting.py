@@ -5,6 +5,7 @@ Validation chooses among them. The ready model as it came is one of the choices,
 
 from collections.abc import Iterable
 from copy import deepcopy
+from functools import cache
 from itertools import chain
 from typing import NamedTuple, cast
 
@@ -172,18 +173,24 @@ class _Tuning:
         precision = context.precision(gains_on_cpu=self.original.name == "large")
         maker = CropMaker(network, self.skeleton, settings, self.symmetric, precision == "bf16-mixed", context.cache)
         wanted = settings.min_crops + settings.crop_rate * seconds_of(context.dataset.split("train"))
-        entries = {
-            "train": maker.entries(found["train"], min(round(wanted), settings.max_crops), context.seed("crops")),
-            "val": maker.entries(found["val"], VALIDATION_CROPS, None),
-        }
+
+        @cache
+        def entries() -> dict[str, list[Entry]]:
+            return {
+                "train": maker.entries(found["train"], min(round(wanted), settings.max_crops), context.seed("crops")),
+                "val": maker.entries(found["val"], VALIDATION_CROPS, None),
+            }
+
         kept = None
         least = None
         for level in levels:
             schedule = getattr(settings, level)
             module = TuningModule(deepcopy(network), level, mix, schedule, settings.anchor)
-            least = least or self._crop_error(module, entries["val"])
-            context.fit(module, FeatureDataModule(entries, level, schedule, context.seed(level)), precision)
-            error = self._crop_error(module, entries["val"])
+            data = FeatureDataModule(entries, level, schedule, context.seed(level))
+            data.prepare_data()
+            least = least or self._crop_error(module, data.stored["val"])
+            context.fit(module, data, precision)
+            error = self._crop_error(module, data.stored["val"])
             self._say(
                 f"Tuning the {level} takes the error on single validation crops from {least:.1f} to {error:.1f} mm"
             )

@@ -26,12 +26,14 @@ def fit_encoder(context: Context, encoder: Encoder, config: EncoderConfig) -> No
     def train() -> None:
         schedule = paced(config.schedule, context.earlier is not None)
         module = EncoderModule(encoder, schedule, config.pretrained, context.model.spec.crop_span)
-        data = CropDataModule(context.clips, context.model, config, context.seed("encoder"))
+        data = CropDataModule(lambda: context.clips, context.model, config, context.seed("encoder"))
         with cast(TimmBackbone, encoder.backbone).tuning() if module.pretrained else nullcontext():
             context.fit(module, data, precision)
 
-    sources = [(clip.regions.key, clip.labels.key, clip.labelled) for clip in context.clips["train"]]
-    context.train_once("encoders", encoder, train, sources, config.model_dump(exclude={"both_ways"}), precision)
+    spec = context.model.spec
+    cutting = spec.frame_rate, spec.aligned, spec.virtual_camera, context.config.data.stride
+    settings = config.model_dump(exclude={"both_ways"})
+    context.train_once("encoders", encoder, train, context.training_data(), cutting, settings, precision)
 
 
 class EncoderModule(Stage):

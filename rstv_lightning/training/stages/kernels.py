@@ -16,15 +16,19 @@ from rstv_lightning.model import PoseModel
 from rstv_lightning.regressors.kde import KDE
 from rstv_lightning.regressors.kernel_maps import cosines
 from rstv_lightning.regressors.krr import KRR, as_histograms
+from rstv_lightning.runtime.heartbeat import doing
 from rstv_lightning.runtime.ranks import own_share, rank
+from rstv_lightning.runtime.transfer import sent
 from rstv_lightning.training.context import Context
-from rstv_lightning.training.data.sources import CachedVolumes
+from rstv_lightning.training.data.sources import CellTables
+from rstv_lightning.training.data.tables import prefetched, readers_for
 from rstv_lightning.training.data.volumes import cached_sources, described, temporal_cells
 from rstv_lightning.training.stages.ridge import RidgeSums
 
 TRIAL_WINDOWS = 2000  # training windows on which the kernels' widths are tried
 VALIDATION_WINDOWS = 600
 READ = 32  # windows described at once
+GPU_READ = 512
 BATCH = 2048  # windows added to the sums at once
 
 Examples = tuple[Float[Tensor, "N D"], Float[Tensor, "N J 3"]]  # `ChiSquareFeatures.projected`, and poses in mm
@@ -41,10 +45,12 @@ def fit_kde(context: Context, network: KDE, config: KDEConfig) -> None:
 
 
 def _fit(context: Context, network: KRR, config: RidgeFit, choose_more: Chooser) -> None:
-    sources = cached_sources(
+    volumes = cached_sources(
         context.clips, context.model, context.config.volumes, context.cache, context.seed("regressor")
     )
-    chosen = _solve(network, context.model, sources, config, choose_more)
+    with doing("Solving the kernel regression"):
+        sources = {split: own.open(context.device) for split, own in volumes.items()}
+        chosen = _solve(network, context.model, sources, config, choose_more)
     if context.logger:
         print("Chosen on validation:", ", ".join(f"{name} {value:.4g}" for name, value in chosen.items()))
         context.logger.log_metrics({f"regressor/{name}": value for name, value in chosen.items()}, 0)
@@ -52,7 +58,7 @@ def _fit(context: Context, network: KRR, config: RidgeFit, choose_more: Chooser)
 
 @torch.no_grad()
 def _solve(
-    network: KRR, model: PoseModel, sources: dict[str, CachedVolumes], config: RidgeFit, choose_more: Chooser
+    network: KRR, model: PoseModel, sources: dict[str, CellTables], config: RidgeFit, choose_more: Chooser
 ) -> dict[str, float]:
     """Choose the widths on a sample and the ridge on all windows, by validation error. Returns what was chosen."""
     pairs = sources["train"].samples.pairs
@@ -115,7 +121,7 @@ def _choose_pose_width(
     network: KDE, config: KDEConfig, trial: Examples, validation: Examples, shares: Shares
 ) -> dict[str, float]:
     poses = trial[1]
-    typical = torch.pdist(poses.flatten(1)).square().median().clamp_min(1e-6)
+    typical = torch.pdist(poses.flatten(1).cpu()).square().median().clamp_min(1e-6)  # MPS has no pdist
     errors = {}
     for pose_width, ridge in product(config.pose_widths, config.ridges):
         network.output_map.gamma.copy_(pose_width / typical)
@@ -137,23 +143,23 @@ def _distance(poses: Float[Tensor, "N J 3"], truth: Float[Tensor, "N J 3"]) -> f
     return float((poses - truth).norm(dim=-1).mean().nan_to_num(math.inf, math.inf))
 
 
-def _sample(network: KRR, model: PoseModel, source: CachedVolumes, count: int) -> Examples:
+def _sample(network: KRR, model: PoseModel, source: CellTables, count: int) -> Examples:
     """The same evenly spread windows on every rank."""
     pairs = source.samples.pairs[:: max(1, math.ceil(len(source.samples) / count))]
     nothing = network.weight.new_empty(0, network.weight.shape[1]), network.weight.new_empty(0, network.joints, 3)
     return next(_joined(_examples(network, model, source, pairs, torch.arange(len(pairs)))), nothing)
 
 
-def _examples(
-    network: KRR, model: PoseModel, source: CachedVolumes, pairs: Tensor, numbers: Tensor
-) -> Iterator[Examples]:
+def _examples(network: KRR, model: PoseModel, source: CellTables, pairs: Tensor, numbers: Tensor) -> Iterator[Examples]:
     """Every other window is mirrored. All outputs share one matrix, so windows with a missing joint are left out."""
-    for own in numbers.split(READ) if len(numbers) else ():
-        stored = source.gather(pairs[own].tolist())
-        batch = type(stored)(*(part.to(model.device) for part in stored))
-        descriptors, poses = described(temporal_cells(batch, model), batch.poses, own.to(model.device) % 2 == 1, model)
-        whole = poses.isfinite().flatten(1).all(1)
-        yield network.input_map.projected(as_histograms(descriptors))[whole], poses[whole]
+    device = model.device
+    whole = numbers[source.poses.at(*pairs[numbers].T).isfinite().flatten(1).all(1)] if len(numbers) else numbers
+    parts = whole.split(READ if device.type == "cpu" else GPU_READ) if len(whole) else ()
+    workers = readers_for(device) if source.streamed else 0
+    for own, batch in zip(parts, prefetched(lambda own: source.gather(pairs[own].T), parts, workers), strict=True):
+        flip = sent(own % 2 == 1, device)
+        descriptors, poses = described(temporal_cells(batch, model), sent(batch.poses, device), flip, model)
+        yield network.input_map.projected(as_histograms(descriptors)), poses
 
 
 def _joined(parts: Iterator[Examples]) -> Iterator[Examples]:

@@ -17,14 +17,16 @@ SAMPLED_POSES = 50000
 
 def fit_network(context: Context, regressor: Regressor, config: NetworkFit) -> None:
     model = context.model
-    poses = spread_poses(context.clips["train"], SAMPLED_POSES).to(context.device)
     tuning = context.earlier is not None and inherits_regressor(context.earlier, model)
+    schedule = paced(config.schedule, tuning)
+    seed = context.seed("regressor")
+    data = VolumeDataModule(lambda: context.clips, model, context.config.volumes, schedule, context.cache, seed)
+    data.prepare_data()
+    poses = spread_poses(context.clips["train"], SAMPLED_POSES).to(context.device)
     if not tuning:
         regressor.standardise(poses)
-    schedule = paced(config.schedule, tuning)
     module = RegressorModule(regressor, schedule, model.skeleton, float(spread_of(poses)), config.loss == "squared")
-    seed = context.seed("regressor")
-    context.fit(module, VolumeDataModule(context.clips, model, context.config.volumes, schedule, context.cache, seed))
+    context.fit(module, data)
 
 
 class RegressorModule(Stage):

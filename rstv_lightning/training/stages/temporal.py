@@ -15,7 +15,7 @@ from rstv_lightning.training.stage import Stage
 def fit_temporal(context: Context, network: TemporalNetwork, config: TemporalConfig) -> None:
     model = context.model
     seed = context.seed("regressor")
-    data = EstimateDataModule(context.clips, model, context.config.volumes, config, context.cache, seed)
+    data = EstimateDataModule(lambda: context.clips, model, context.config.volumes, config, context.cache, seed)
     module = TemporalModule(network, config.schedule, model.skeleton, config.velocity)
     context.fit(module, data, "32-true")  # it is tiny, and its velocities need every digit
 

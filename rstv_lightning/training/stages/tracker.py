@@ -1,5 +1,6 @@
 """Training the two shift CNNs."""
 
+from functools import cache, partial
 from typing import cast
 
 import torch
@@ -17,7 +18,7 @@ from rstv_lightning.training.stage import Stage
 
 def fit_tracker(context: Context, tracker: Tracker, config: TrackerConfig) -> None:
     """The fine network, then the coarse one, which starts from it unless it has been trained before."""
-    regions = cache_regions(context.dataset, context.boxes, config, context.cache)
+    regions = cache(partial(cache_regions, context.dataset, context.boxes, config, context.cache))
     tuning = context.earlier is not None and context.earlier.tracker is not None
 
     def train() -> None:
@@ -28,8 +29,8 @@ def fit_tracker(context: Context, tracker: Tracker, config: TrackerConfig) -> No
             data = PatchDataModule(name, regions, context.model.skeleton, config, context.seed(name))
             context.fit(ShiftModule(name, network, paced(data.schedule, tuning)), data)
 
-    sources = [entry.key for entry in regions["train"]]
-    context.train_once("trackers", tracker, train, sources, config.model_dump(exclude={"name", "skip_coarse"}))
+    settings = config.model_dump(exclude={"name", "skip_coarse"})
+    context.train_once("trackers", tracker, train, context.training_data(), settings)
 
 
 class ShiftModule(Stage):

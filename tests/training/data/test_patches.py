@@ -48,7 +48,8 @@ def test_batches_hold_people_and_nobody_and_are_cut_on_any_device(recordings, tm
     dataset = read_dataset(recordings)
     config = train_config(*TINY).motion
     regions = cache_regions(dataset, LabelBoxes.fit(dataset.skeleton, dataset.clips), config, Cache(tmp_path))
-    data = PatchDataModule("coarse", regions, dataset.skeleton, config, 0)
+    data = PatchDataModule("coarse", lambda: regions, dataset.skeleton, config, 0)
+    data.setup()
     batch = next(iter(data.train_dataloader()))
     nobody = data.on_after_batch_transfer(batch, 0).shift.isnan()
     assert 0 < nobody[:, 0].sum() < 20

@@ -10,6 +10,7 @@ from rstv_lightning.datasets.sources import read_dataset
 from rstv_lightning.io.cache.entries import Cache
 from rstv_lightning.motion.crops import Regions, sample_crops
 from rstv_lightning.tracking.observation import at_given_boxes
+from rstv_lightning.training.data.fresh import FreshVolumes
 from rstv_lightning.training.data.rectified_clips import RectifiedClip
 from rstv_lightning.training.data.volumes import VolumeDataModule
 from rstv_lightning.training.new_model import new_model
@@ -27,8 +28,9 @@ def setting(recordings, tmp_path):
         model = new_model(config, dataset, boxes).eval()
         clip = RectifiedClip.of(dataset.clips[0], boxes, model, cache)
         data = VolumeDataModule(
-            {"train": [clip], "val": [clip]}, model, config.volumes, config.regressor.schedule, cache, 0
+            lambda: {"train": [clip], "val": [clip]}, model, config.volumes, config.regressor.schedule, cache, 0
         )
+        data.setup()
         return model, clip, data
 
     return build
@@ -57,6 +59,31 @@ def test_both_modes_pair_each_volume_with_its_pose_and_left_stays_left(setting, 
     assert {0, 29, 30, 59} <= met  # both ends, plain and mirrored
 
 
+@pytest.mark.parametrize(("sequence", "pool_bytes"), [(64, 2**29), (16, 2**29), (16, 10**5)])
+def test_fresh_volumes_hold_each_labelled_window_once_in_a_pass(setting, monkeypatch, sequence, pool_bytes):
+    monkeypatch.setattr("rstv_lightning.training.data.fresh.SEQUENCE", sequence)
+    monkeypatch.setattr("rstv_lightning.training.data.fresh.POOL_BYTES", pool_bytes)
+    model, clip, _ = setting("volumes.mode=on_the_fly")
+    rows = torch.arange(0, 30, 3)
+    source = FreshVolumes([replace(clip, labelled=rows)], model, None, torch.device("cpu"))
+    steps = 5 if pool_bytes > 10**5 else 40
+    cells, poses = map(torch.cat, zip(*source.batches(steps, 2, torch.Generator().manual_seed(0)), strict=True))
+    which = torch.cdist(poses.flatten(1), clip.poses().flatten(1)).argmin(1)
+    assert len(which) == 2 * steps
+    assert which.unique().tolist() == rows.tolist()
+    assert (model.features.per_window(cells) - model.features(lone_volumes(clip))[which]).abs().mean(1).max() < 2e-3
+
+
+def test_fresh_volumes_differ_between_epochs_and_turn_their_poses_with_them(setting):
+    _, clip, data = setting("volumes.mode=on_the_fly", "volumes.roll=0.2")
+    first, again, second = (next(data.batches("train", 3, 0, epoch)) for epoch in (0, 0, 1))
+    assert torch.equal(first.cells, again.cells)
+    assert not torch.equal(first.cells, second.cells)
+    plain = clip.poses()[torch.cdist(first.poses[..., 2], clip.poses()[..., 2]).argmin(1)]
+    torch.testing.assert_close(first.poses.norm(dim=-1), plain.norm(dim=-1), atol=0.5, rtol=0)
+    assert (first.poses - plain).abs().max() > 5
+
+
 @pytest.mark.parametrize("window", [1, 2, 3, 8])
 def test_prediction_describes_the_same_volumes(setting, recordings, window):
     model, clip, _ = setting(
@@ -74,13 +101,15 @@ def test_prediction_describes_the_same_volumes(setting, recordings, window):
 def test_batches_are_built_on_any_device(setting, mode):
     model, _, data = setting(f"volumes.mode={mode}")
     model.to("meta")
+    data.device = torch.device("meta")
+    data.setup()
     batch = data.transfer_batch_to_device(next(iter(data.train_dataloader())), torch.device("meta"), 0)
     assert all(part.is_meta for part in data.prepare(batch, training=True))
 
 
 def test_cells_are_shared_between_windows_but_not_between_features(setting):
     def key(*overrides):
-        return setting(*overrides)[2].sources["val"].entries[0].key
+        return setting(*overrides)[2].stored["val"].entries[0].key
 
     assert key() == key("window=12", "features.temporal_cell=2")
     changes = ["features.signed=true", "features.levels=[4]", "features.colour=false", "frame_rate=25"]

@@ -34,7 +34,8 @@ def test_targets_lie_on_the_joint_in_augmented_crops_and_left_stays_left(dataset
     plain = ["features.recolour=0", "features.crop_size=96", "features.shift=0.04", "features.roll=0.3"]
     config, boxes, model = build(dataset, TINY_CNN + plain)
     clip = RectifiedClip.of(dataset.clips[0], boxes, model, Cache(tmp_path))
-    data = CropDataModule({"train": [clip]}, model, config.features, 0)
+    data = CropDataModule(lambda: {"train": [clip]}, model, config.features, 0)
+    data.setup()
     batch = data.draw("train", torch.Generator().manual_seed(1))
     assert 0 < batch.flip.sum() < len(batch.flip)
 
@@ -62,9 +63,9 @@ def test_targets_lie_on_the_joint_in_augmented_crops_and_left_stays_left(dataset
 def test_missing_joints_leave_the_encoders_gradients_finite(dataset, tmp_path):
     dataset.clips[0].joints[5:, 3] = torch.nan
     config, boxes, model = build(dataset, TINY_CNN)
-    data = CropDataModule(
-        {"train": [RectifiedClip.of(dataset.clips[0], boxes, model, Cache(tmp_path))]}, model, config.features, 0
-    )
+    clip = RectifiedClip.of(dataset.clips[0], boxes, model, Cache(tmp_path))
+    data = CropDataModule(lambda: {"train": [clip]}, model, config.features, 0)
+    data.setup()
     module = EncoderModule(model.features, config.features.schedule, False, model.spec.crop_span)
     module.measure(data.prepare(next(iter(data.train_dataloader())), training=True))["loss"].backward()
     assert all(weight.grad.isfinite().all() for weight in module.parameters())
