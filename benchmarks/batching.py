@@ -4,6 +4,7 @@ A GPU spends its time on launching operations and on being waited for, and can g
 """
 
 import argparse
+import math
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -55,9 +56,11 @@ class Meter:
         self.costs: dict[str, Counter[str]] = {}  # of one call of each step
         self.counts = Counter[str]()
         self.seconds = 0.0
+        self.began = math.inf  # the thread's time at the first call
 
     def __call__(self, step: str, /, *inputs: Tensor) -> list[Tensor]:
         start = time.thread_time()
+        self.began = min(self.began, start)
         outputs = self.run(step, *inputs)
         if step not in self.costs:
             with Operations() as traced:
@@ -128,16 +131,18 @@ def costs(name: str, dataset: Dataset, frames_each: int) -> dict[str, str]:
     for title, job in jobs.items():
         meter.counts.clear()
         meter.seconds = 0
+        meter.began = math.inf
         start = time.thread_time()
         with running(model, meter):
             count = job()
-        serving = time.thread_time() - start - meter.seconds
+        serving = time.thread_time() - meter.began - meter.seconds
         found |= {f"{title}: {kind}": f"{meter.counts[kind] / count:.3g}" for kind in ("calls", "operations", "waits")}
     tracking, whole = python_seconds(model, video)
     return found | {
         "Outside the networks: tracking's thread, ms": f"{1000 * tracking / frames:.2f}",
         "... with decoding, ms": f"{1000 * whole / frames:.2f}",
         f"... the process that serves {VIDEOS} videos, ms": f"{1000 * serving / count:.2f}",
+        "... and once, to start their lanes, ms": f"{1000 * (meter.began - start):.0f}",
     }
 
 
@@ -161,8 +166,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("datasets", nargs="+", type=Path, help="with validation clips; the first is also counted on")
     parser.add_argument("--trained", nargs="*", default=[], metavar="NAME=MODEL", help="models of the first dataset")
-    parser.add_argument("--clips", type=int, default=8, help="of each dataset, that are scored")
-    parser.add_argument("--frames", type=int, default=100, help=f"of each of those, and of the {VIDEOS} videos")
+    parser.add_argument("--clips", type=int, default=6, help="of each dataset, that are scored")
+    parser.add_argument("--frames", type=int, default=75, help=f"of each of those, and of the {VIDEOS} videos")
     arguments = parser.parse_args()
     datasets = {root.name: read_dataset(root, {"split": ["val"]}, cache=Cache(None)) for root in arguments.datasets}
     first = datasets[arguments.datasets[0].name]

@@ -7,7 +7,7 @@ from functools import partial
 
 import torch
 
-from rstv_lightning.runtime.lanes import can_fork
+from rstv_lightning.runtime.lanes import can_fork, lanes_for
 from rstv_lightning.runtime.parallel import one_torch_thread
 
 Rehearsal = Callable[[torch.device | None, int], Callable[[], object]]  # readies the networks' work for some frames
@@ -15,6 +15,7 @@ Rehearsal = Callable[[torch.device | None, int], Callable[[], object]]  # readie
 # Times are seconds.
 START = 4.0  # to start a GPU and build the networks in PyTorch
 PYTHON = 0.0005  # of a frame outside the networks, which only processes can share out
+LANE_START = 0.04  # to fork the process for one of several videos
 FEWEST_FRAMES = 500  # that could repay the start, so that short jobs are spared the rehearsal too
 CORES_FOR_A_VIDEO = 2  # that the CPU's route keeps busy
 CPU_FRAMES = 20  # of a rehearsal
@@ -40,9 +41,11 @@ class DeviceChoice:
         networks = partial(self._seconds, rehearsal)
         on_cpu = max(PYTHON, (PYTHON + networks(None)) / min(cores, CORES_FOR_A_VIDEO * videos))
         in_lanes = PYTHON / (min(cores, videos) if can_fork() else 1)
+        forking = LANE_START * lanes_for(videos, cores) if videos > 1 and can_fork() else 0
         if self.accelerator not in self.seconds and self.frames * (on_cpu - in_lanes) < START:
             return None
-        return self.accelerator if in_lanes + networks(self.accelerator) < on_cpu else None
+        saving = frames * (on_cpu - in_lanes - networks(self.accelerator))
+        return self.accelerator if saving > forking else None
 
     def _seconds(self, rehearsal: Rehearsal, device: torch.device | None) -> float:
         if device not in self.seconds:

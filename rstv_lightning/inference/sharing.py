@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 import torch
 
 from rstv_lightning.runtime.devices import keep_freed_memory
-from rstv_lightning.runtime.lanes import can_fork, in_lanes
+from rstv_lightning.runtime.lanes import can_fork, in_lanes, lanes_for
 from rstv_lightning.runtime.parallel import IN_THIS_THREAD, outcome_of, worker_threads
 from rstv_lightning.runtime.route import Route, Runner
 from rstv_lightning.tracking.finding.detection import NAMED
@@ -19,9 +19,6 @@ if TYPE_CHECKING:
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-
-LANES_FOR_A_CORE = 2  # one works while the other waits for the device
-MOST_LANES = 32  # each holds seconds of decoded video
 
 
 def as_finished(
@@ -40,7 +37,7 @@ def as_finished(
         elif run:
             fork = can_fork() and set(detectors) <= set(NAMED)  # a pretrained one uses the device itself
             host = model.copy_on(torch.device("cpu")) if fork else model
-            count = model.videos_at_once or min(LANES_FOR_A_CORE * workers.cores, MOST_LANES)
+            count = model.videos_at_once or lanes_for(len(items), workers.cores)
 
             def in_lane(own: Runner, item: Item) -> Result:
                 return work(host, Route(run=own), item)

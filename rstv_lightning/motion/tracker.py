@@ -26,6 +26,7 @@ ALGORITHM_1 = ("coarse", "coarse", "fine", "fine")
 START_SIZES = (1.0, 1.35, 1.8)  # box sides to try, over a rough box's longer side: stretched, upright and crouched
 RIVAL_FIT = 0.6  # of the best fit to a rough box, below which a start has slid off to someone else
 LOCKED = 0.5  # after a fine step smaller than this, coarse steps have nothing to add
+SLIGHT = 0.15  # ... and after one smaller than this, another has little
 CPU_BATCH = 32  # patches whose grids stay in a core's cache
 LARGEST_SHIFT = 0.5  # in patch sides, and as a logarithm of size
 
@@ -249,6 +250,16 @@ class BatchedTracker(_StandIn):
 
     def estimate(self, name: str, patches: UInt8[Tensor, "N S S 3"]) -> ShiftEstimate:
         return ShiftEstimate(*self.run(name, patches))
+
+    def follow(
+        self, frames: Sequence[Frame], last: Boxes, expected: Boxes, mirrored: Sequence[bool] | None = None
+    ) -> Detections:
+        """A planned box is further off than one from the frame before, so more than a slight step is repeated."""
+        found = super().follow(frames, last, expected)
+        if len(rows := ((found.last_step > SLIGHT) & (found.presence > 0)).nonzero()[:, 0]):
+            again = self.align([frames[row] for row in rows], found.boxes[rows], ["fine"])
+            found = found.replaced(rows, again._replace(presence=found.presence[rows]))
+        return found
 
     def scan(self, patches: Float[Tensor, "N 3 S S"]) -> ShiftEstimate:
         return self.estimate("coarse", (255 * patches).round().byte().permute(0, 2, 3, 1))

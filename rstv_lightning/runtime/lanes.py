@@ -35,11 +35,17 @@ Result = TypeVar("Result")
 # A batch grows no further than either of these, which bound the device's memory.
 MOST_ROWS = 512
 MOST_BYTES = 2**25
+LANES_FOR_A_CORE = 2  # one works while the other waits for the device
+MOST_LANES = 32  # each holds seconds of decoded video
 PARTING = 2.0  # seconds that a lane is given to tidy up
 
 
 def can_fork() -> bool:
     return sys.platform == "linux" and not multiprocessing.current_process().daemon
+
+
+def lanes_for(videos: int, cores: int) -> int:
+    return min(videos, LANES_FOR_A_CORE * cores, MOST_LANES)
 
 
 class _Channel:

@@ -8,6 +8,7 @@ from support import STORED
 from rstv_lightning import PoseEstimator
 from rstv_lightning.inference import device_choice, placed_model
 from rstv_lightning.inference.device_choice import DeviceChoice
+from rstv_lightning.runtime.lanes import can_fork
 
 GPU = torch.device("cuda")
 
@@ -48,6 +49,13 @@ def test_short_jobs_move_to_the_gpu_once_they_would_have_repaid_its_start(monkey
 @pytest.mark.parametrize(("on_gpu", "videos", "expected"), [(0.1, 1, GPU), (3, 1, None), (1, 1, GPU), (1, 32, None)])
 def test_a_long_job_takes_the_quicker_device(monkeypatch, on_gpu, videos, expected):
     assert Machine(monkeypatch, on_cpu=4.5, on_gpu=on_gpu).job(100_000, videos) == expected
+
+
+@pytest.mark.skipif(not can_fork(), reason="needs fork")
+def test_a_few_frames_of_each_of_many_videos_do_not_repay_their_processes(monkeypatch):
+    machine = Machine(monkeypatch, on_cpu=4.5, on_gpu=0.1)
+    assert machine.job(100_000, videos=32) == GPU
+    assert machine.job(320, videos=32) is None
 
 
 def test_a_gpu_that_cannot_run_the_model_is_left_alone(monkeypatch):
