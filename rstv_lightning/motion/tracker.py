@@ -159,13 +159,8 @@ class Tracker(nn.Module):
         """The quickest way to people who may be far from their boxes."""
         return self.align(frames, boxes, ("coarse", "fine"))._replace(given=boxes)
 
-    def follow(
-        self, frames: Sequence[Frame], last: Boxes, expected: Boxes, mirrored: Sequence[bool] | None = None
-    ) -> Detections:
-        """People who were at `last` a frame ago, and whose speed puts them at `expected`.
-
-        A tracker that gains by it looks at the mirror image of those marked in `mirrored`.
-        """
+    def follow(self, frames: Sequence[Frame], last: Boxes, expected: Boxes) -> Detections:
+        """People who were at `last` a frame ago, and whose speed puts them at `expected`."""
         if not self.skip_coarse:
             return self.align(frames, last)
         found = self.step("fine", self.cut("fine", frames, expected), expected)
@@ -174,6 +169,17 @@ class Tracker(nn.Module):
         if not unsure:
             return found
         return found.replaced(torch.tensor(unsure), self.align([frames[row] for row in unsure], last[unsure]))
+
+    def follow_plan(self, frames: Sequence[Frame], last: Boxes, planned: Boxes, mirrored: Sequence[bool]) -> Detections:
+        """The same for boxes that were planned ahead. Those are further off, so more than a slight step is repeated.
+
+        A tracker that gains by it looks at the mirror image of those marked in `mirrored`.
+        """
+        found = self.follow(frames, last, planned)
+        if len(rows := ((found.last_step > SLIGHT) & (found.presence > 0)).nonzero()[:, 0]):
+            again = self.align([frames[row] for row in rows], found.boxes[rows], ["fine"])
+            found = found.replaced(rows, again._replace(presence=found.presence[rows]))
+        return found
 
     def acquire(self, frame: Frame, rough_boxes: Float[Tensor, "N 4"]) -> Detections:
         """The person in each rough box, whose size says little about theirs until the pose is known."""
@@ -250,16 +256,6 @@ class BatchedTracker(_StandIn):
 
     def estimate(self, name: str, patches: UInt8[Tensor, "N S S 3"]) -> ShiftEstimate:
         return ShiftEstimate(*self.run(name, patches))
-
-    def follow(
-        self, frames: Sequence[Frame], last: Boxes, expected: Boxes, mirrored: Sequence[bool] | None = None
-    ) -> Detections:
-        """A planned box is further off than one from the frame before, so more than a slight step is repeated."""
-        found = super().follow(frames, last, expected)
-        if len(rows := ((found.last_step > SLIGHT) & (found.presence > 0)).nonzero()[:, 0]):
-            again = self.align([frames[row] for row in rows], found.boxes[rows], ["fine"])
-            found = found.replaced(rows, again._replace(presence=found.presence[rows]))
-        return found
 
     def scan(self, patches: Float[Tensor, "N 3 S S"]) -> ShiftEstimate:
         return self.estimate("coarse", (255 * patches).round().byte().permute(0, 2, 3, 1))

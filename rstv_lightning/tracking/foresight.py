@@ -145,7 +145,7 @@ class Foresight:
         turns = [turn for one, way in ways.items() for turn in way.turns[: len(boxes[one])]]
         expected = np.concatenate(list(boxes.values()))
         last = np.concatenate([[one.box, *own[:-1]] for one, own in boxes.items()])
-        found = self.tracker.follow(
+        found = self.tracker.follow_plan(
             [turn.frame for turn in turns],
             torch.from_numpy(last),
             torch.from_numpy(expected),

@@ -104,6 +104,9 @@ class PoseTracker:
                 found = found.replaced(rows, harder._replace(patches=found.patches[rows], given=found.given[rows]))
         return found
 
+    def follow_plan(self, frames: Sequence[Frame], last: Boxes, planned: Boxes, mirrored: Sequence[bool]) -> Detections:
+        return self.follow(frames, last, planned, mirrored)
+
     def acquire(self, frame: Frame, rough_boxes: Float[Tensor, "N 4"]) -> Detections:
         """For each rough box, the person whose outline fills it best."""
         sizes = (0.75, *START_SIZES)

@@ -10,8 +10,8 @@ import torch
 from rstv_lightning.io.frames import Frame
 from rstv_lightning.motion.tracker import Boxes, Detections
 from rstv_lightning.runtime.parallel import Workers
-from rstv_lightning.tracking.finding.detection import Follower
 from rstv_lightning.tracking.identity.person import Person
+from rstv_lightning.tracking.pose_tracker import PoseTracker
 from rstv_lightning.tracking.pursuit import Pursuit
 from rstv_lightning.tracking.tracks import SceneMaker, Tracks, last_and_expected
 from rstv_lightning.tracking.turns import Round, turns_at
@@ -25,9 +25,11 @@ class ReadyTracks(Tracks):
     A look starts before the one in front of it is answered. That order is fixed, so the cores do not matter.
     """
 
+    tracker: PoseTracker
+
     def __init__(
         self,
-        tracker: Follower,
+        tracker: PoseTracker,
         scene: SceneMaker,
         people: Sequence[Person],
         others: float,

@@ -26,7 +26,7 @@ class Oracle:
         presence = torch.where(distances < 0.4 * SIDE, 5.0, -5.0)
         return Detections(bodies[range(len(boxes)), nearest], presence, distances, boxes, boxes, boxes)
 
-    def follow(self, frames, last, expected, mirrored):
+    def follow_plan(self, frames, last, expected, mirrored):
         return self.scout(frames, expected)
 
 
