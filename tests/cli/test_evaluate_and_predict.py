@@ -31,7 +31,7 @@ def test_evaluate_and_predict_give_the_same_poses(model, recordings, tmp_path, d
     from_python = PoseEstimator.load(STORED / "model", device).predict(video, record["box"], calibration, "cam1")
     assert (tmp_path / "e/report.html").exists()
     arrays = {"joints", "root", "boxes", "tracked", "time", "confidence", "pixels"}
-    assert set(predicted) == arrays | {"joint_names", "video", "size_source"}
+    assert set(predicted) == arrays | {"joint_names", "video", "size_source", "rotation", "translation", "up"}
     assert predicted["tracked"].all()
     for name in arrays:
         np.testing.assert_allclose(predicted[name], scored[name], atol=0.05)
@@ -79,7 +79,7 @@ def test_a_batch_outlives_bad_videos_and_keeps_namesakes_apart(model, tmp_path):
     done = rstv("predict", STORED / "model", *videos, *options, cwd=tmp_path, fails=True)
     assert ["bad.mp4" in done.stderr, "gone.mp4" in done.stderr, "truncated" in done.stderr] == [True] * 3
     assert "assumed to be level" in done.stdout
-    written = {path.name for path in (tmp_path / "predictions").iterdir()}
+    written = {path.name for path in (tmp_path / "predictions").iterdir() if path.is_file()}
     assert written == {
         f"{s}.{kind}" for s in ("clip", "Clip-3", "cut", "clip-2") for kind in ("npz", "csv", "trc", "bvh")
     }
