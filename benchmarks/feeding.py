@@ -32,8 +32,8 @@ from rstv_lightning.training.data.patches import cache_regions
 from rstv_lightning.training.data.volumes import cached_sources
 from rstv_lightning.training.stage import Stage
 
-CLIPS = {"train": 16, "val": 2, "test": 1}
-FRAMES = 128
+CLIPS = {"train": 88, "val": 8, "test": 2}  # a quarter of the studio's frames; starting processes weighs on fewer
+FRAMES = 160
 TRACED_STEPS = 50  # of which one logs
 TIMED_SAMPLES = 20000
 ROUTES = {
@@ -52,7 +52,8 @@ def stages(scratch: Path) -> dict[str, tuple[Stage, Any]]:
         def keep(stage: Stage, data: Any, route: str = route) -> None:
             found[f"{route}: {stage.stage}"] = stage, data
 
-        context = context_in(scratch / "data", scratch / "cache", scratch / route, "cpu", "tuned_for=gpu", *overrides)
+        words = ["tuned_for=gpu", "data.actions=[walk]", *overrides]  # a quarter of the clips
+        context = context_in(scratch / "data", scratch / "cache", scratch / route, "cpu", *words)
         with redirect_stdout(StringIO()):  # what it says of untrained networks
             for_each_stage(context, keep)
     return found
