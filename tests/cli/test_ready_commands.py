@@ -86,7 +86,9 @@ def test_everyone_gets_files_of_their_own_and_one_overlay(tmp_path):
     words += ["--people", "3", "--format", "npz,csv,trc,bvh,mp4", "--out", "all"]
     assert "only 2 of the 3 people were found" in rstv(*words, cwd=tmp_path).stdout
     own = {f"two [1].person-{number}.{kind}" for number in (1, 2) for kind in ("npz", "csv", "trc", "bvh")}
-    assert {path.name for path in (tmp_path / "all").glob("[!.]*") if ".frames-" not in path.name} == own | {"two [1].mp4"}
+    assert {path.name for path in (tmp_path / "all").glob("[!.]*") if ".frames-" not in path.name} == own | {
+        "two [1].mp4"
+    }
     second = np.load(tmp_path / "all/two [1].person-2.npz")
     assert (second["person"], second["joints"].shape) == (2, (40, 28, 3))
     side_view = next(read_frames(tmp_path / "all/two [1].mp4")).image[40:, 600:].max(-1) > 150
