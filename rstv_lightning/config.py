@@ -70,7 +70,7 @@ class FolderData(Data):
     """Data that lies in a folder, in any layout. A reader with settings of its own adds them in a subclass."""
 
     root: Place
-    ignore: list[Literal["movement", "sides"]] = Field(default_factory=list)
+    ignore: list[Literal["movement", "sides", "picture", "takes"]] = Field(default_factory=list)
 
 
 class SyntheticData(Data):

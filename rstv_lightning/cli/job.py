@@ -12,6 +12,7 @@ from pathlib import Path
 from rstv_lightning.cli.main import imported
 from rstv_lightning.config import EvaluateConfig, TrainConfig
 from rstv_lightning.errors import exit_on_sigterm, short_errors
+from rstv_lightning.runtime.heartbeat import heartbeat
 
 GRACE = 10.0  # seconds in which a job that must stop may close its files
 POLL = 0.2  # seconds
@@ -44,7 +45,8 @@ def main(command: str, out: str, settings: str, sweep: str | None, number: str) 
     threading.Thread(target=_stop_with_parent, daemon=True).start()
     with short_errors():
         if command == "train":
-            train = imported("rstv_lightning.training.job").train
+            with heartbeat("Loading PyTorch and Lightning"):
+                train = imported("rstv_lightning.training.job").train
             train(TrainConfig.model_validate_json(settings), Path(out), Path(sweep) if sweep else None, number)
         else:
             evaluate = imported("rstv_lightning.evaluation.saved_model").evaluate

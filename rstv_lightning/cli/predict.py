@@ -3,16 +3,18 @@
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from rstv_lightning.cli.outputs import Outputs, file_name, findings, notices, require_angles
+from rstv_lightning.cli.outputs import Outputs, file_name, findings, require_angles
 from rstv_lightning.cli.sources import Claim, claims, content_hash, model_identity
 from rstv_lightning.errors import InputError
 from rstv_lightning.export.world import World, pose_files_for
 from rstv_lightning.inference.assembly import size_for
 from rstv_lightning.inference.estimator import PoseEstimator
 from rstv_lightning.inference.everyone import FIRST
+from rstv_lightning.inference.many import VideoResult
 from rstv_lightning.inference.request import checked_people
 from rstv_lightning.io.calibration import read_camera
 from rstv_lightning.io.files import refuse_inside_dataset
@@ -31,29 +33,16 @@ def main(arguments: Namespace) -> None:
     refuse_inside_dataset(arguments.out, "--out")
     name, videos = _model_and_videos(arguments.inputs)
     model = PoseEstimator.load(name, arguments.device, lean=True)
-    # What is wrong for every video is said once.
-    size_for(model.spec, arguments.height)
-    if arguments.people:
-        checked_people(arguments.people, arguments.box, arguments.height)
-    axis_vector(arguments.up or "z", "--up")
-    if arguments.calibration:
-        units = arguments.units or model.default_units(arguments.calibration, arguments.camera)
-        camera = read_camera(arguments.calibration, arguments.camera, units)
-        up = arguments.up or model.default_up(camera, calibrated=True)
-        if not (arguments.units and arguments.up):
-            print(f"The calibration is taken to be in {units}, with {up} up. If not, give --units and --up.")
-        pose_files_for(arguments.calibration, arguments.pose_axes)
-    elif arguments.pose_axes:
-        raise InputError("--pose-axes relates your pose files to a calibration; give that too")
-    require_angles(model.skeleton, arguments.format)
-    model.detector(arguments.detector)
-    failures = 0
-    for video, claim in claims(videos, arguments.out, _settings(name, arguments)).items():
-        try:
-            _predict(model, video, claim, arguments)
-        except InputError as error:
-            print(f"error: {error}", file=sys.stderr)
-            failures += 1
+    _check_settings(model, arguments)
+    unfinished, failures = _unfinished(claims(videos, arguments.out, _settings(name, arguments)), arguments)
+    options = {name: getattr(arguments, name) for name in OPTIONS}
+    with closing(model.predict_each(list(unfinished), arguments.people, **options)) as results:
+        for result in results:
+            try:
+                _write(model, _people(model, result, arguments), result.video, unfinished[result.video], arguments)
+            except InputError as error:
+                print(f"error: {error}", file=sys.stderr)
+                failures += 1
     if not arguments.calibration and failures < len(videos):
         lens = "a phone's lens" if model.spec.is_ready else "the training cameras' lens"
         print(
@@ -88,21 +77,51 @@ def _settings(model: Path, arguments: Namespace) -> dict[str, str]:
     return settings | {"--calibration": calibration, "model": model_identity(model)}
 
 
-def _predict(model: PoseEstimator, video: Path, claim: Claim, arguments: Namespace) -> None:
-    kinds = claim.missing(arguments.format)
-    if not kinds:
-        print(f"{video}: its files are already in {claim.folder}, as {claim.stem}.*")
-        return
-    claim.require_free(
-        [claim.folder / file_name(claim.stem, kind) for kind in kinds if kind == "mp4" or not arguments.people]
-    )
-    people = _poses(model, video, arguments)
+def _check_settings(model: PoseEstimator, arguments: Namespace) -> None:
+    """What is wrong for every video is said once."""
+    size_for(model.spec, arguments.height)
+    if arguments.people:
+        checked_people(arguments.people, arguments.box, arguments.height)
+    axis_vector(arguments.up or "z", "--up")
+    if arguments.calibration:
+        read_camera(arguments.calibration, arguments.camera, arguments.units or "mm")
+        pose_files_for(arguments.calibration, arguments.pose_axes)
+    elif arguments.pose_axes:
+        raise InputError("--pose-axes relates your pose files to a calibration; give that too")
+    require_angles(model.skeleton, arguments.format)
+    model.detector(arguments.detector)
 
+
+def _unfinished(claimed: dict[Path, Claim], arguments: Namespace) -> tuple[dict[Path, Claim], int]:
+    """The videos that still lack files, and how many are refused."""
+    unfinished = {}
+    refused = 0
+    for video, claim in claimed.items():
+        try:
+            kinds = claim.missing(arguments.format)
+            known = [kind for kind in kinds if kind == "mp4" or not arguments.people]
+            claim.require_free([claim.folder / file_name(claim.stem, kind) for kind in known])
+        except InputError as error:
+            print(f"error: {error}", file=sys.stderr)
+            refused += 1
+            continue
+        if kinds:
+            unfinished[video] = claim
+        else:
+            print(f"{video}: its files are already in {claim.folder}, as {claim.stem}.*")
+    return unfinished, refused
+
+
+def _write(model: PoseEstimator, people: list[Prediction], video: Path, claim: Claim, arguments: Namespace) -> None:
+    kinds = claim.missing(arguments.format)
     rate = arguments.fps or model.spec.frame_rate
     frames = partial(
         read_frames, video, rate, lambda said_above: None, start=arguments.start, end=arguments.end, fps=arguments.fps
     )
-    camera = model.camera(video, next(frames()).size, arguments.calibration, arguments.camera, arguments.units)
+    units = people[0].calibration_units
+    camera = model.camera(video, next(frames()).size, arguments.calibration, arguments.camera, units)
+    if camera.is_placed and not (arguments.units and arguments.up):
+        print(f"{video}: the person shows the calibration to be in {units}, with {people[0].up} up")
     world = World(camera, people[0].up or "-y", bool(arguments.calibration), _pose_files(model, people[0], arguments))
     outputs = Outputs(people, model.spec, world, frames, rate)
     written = claim.write({kind: outputs.files(claim.folder, claim.stem, kind) for kind in kinds})
@@ -127,13 +146,12 @@ def _pose_files(model: PoseEstimator, prediction: Prediction, arguments: Namespa
     return pose_files_for(arguments.calibration, arguments.pose_axes) or learned
 
 
-def _poses(model: PoseEstimator, video: Path, arguments: Namespace) -> list[Prediction]:
-    options = {name: getattr(arguments, name) for name in OPTIONS}
-    with notices():
-        if arguments.people:
-            people = model.predict_people(video, arguments.people, **options)
-        else:
-            people = [model.predict(video, **options)]
+def _people(model: PoseEstimator, result: VideoResult, arguments: Namespace) -> list[Prediction]:
+    if result.error:
+        raise InputError(str(result.error))
+    video, people = result.video, result.people
+    for message in (*result.damage, *result.notices):
+        print(f"warning: {message}", file=sys.stderr)
     if video.is_dir() and not arguments.fps:
         print(f"{video}: without --fps, its pictures are taken to be {model.spec.frame_rate:g} a second")
     if not any(prediction.tracked.any() for prediction in people):

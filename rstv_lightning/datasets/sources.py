@@ -21,6 +21,7 @@ from rstv_lightning.errors import InputError
 from rstv_lightning.io.cache.entries import Cache
 from rstv_lightning.io.units import up_to_y
 from rstv_lightning.registry import DATASETS, resolve
+from rstv_lightning.runtime.parallel import one_torch_thread
 from rstv_lightning.runtime.ranks import on_first_rank, rank, shared_map
 
 Check = Callable[[Dataset, Problems, Collection[str]], None]  # which is told the checks to pass over
@@ -59,20 +60,21 @@ def survey(
 
     takes = [take for take in listing.takes if take.video.exists()]
     videos = list(dict.fromkeys((take.video, take.fps) for take in takes))
-    facts = dict(zip(videos, shared_map(scan, videos, "Checking videos"), strict=True))
+    facts = dict(zip(videos, shared_map(scan, videos, "Checking videos", fork=True), strict=True))
     made = []
-    for take in takes:
-        with problems.noted():
-            if isinstance(video := facts[take.video, take.fps], InputError):
-                raise video
-            made.append((take, clip := _clip(take, video), video))
-            check_clip(take, clip, video, listing.dataset.skeleton, problems, ignore)
-    dataset = replace(listing.dataset, clips=[clip for _, clip, _ in made])
-    distinct = check_frames(made, problems)
-    check_dataset(dataset, problems, ignore)
-    if thorough:
-        check_exchanges(dataset, problems, ignore)
-        check_leaks(replace(dataset, clips=distinct), problems, ignore)
+    with one_torch_thread():  # for many small operations, which more threads only slow
+        for take in takes:
+            with problems.noted():
+                if isinstance(video := facts[take.video, take.fps], InputError):
+                    raise video
+                made.append((take, clip := _clip(take, video), video))
+                check_clip(take, clip, video, listing.dataset.skeleton, problems, ignore)
+        dataset = replace(listing.dataset, clips=[clip for _, clip, _ in made])
+        distinct = check_frames(made, problems)
+        check_dataset(dataset, problems, ignore)
+        if thorough:
+            check_exchanges(dataset, problems, ignore)
+            check_leaks(replace(dataset, clips=distinct), problems, ignore)
     return Survey(dataset, problems)
 
 

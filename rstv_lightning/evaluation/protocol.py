@@ -143,7 +143,7 @@ class Scoring:
         record: dict[str, Any] = {"video": str(clip.video), "start": clip.start + first, "box": start}
         if out:
             record["predictions"] = f"{PREDICTIONS}/{index:03d}-{clip.video.stem}.npz"
-            prediction.save(out / record["predictions"])
+            prediction.save(out / record["predictions"], overwrite=True)  # a resumed run scores again
         joints, rectangles = (
             torch.cat([torch.full((first, *rows.shape[1:]), torch.nan), torch.from_numpy(rows)])
             for rows in (prediction.joints, prediction.boxes)

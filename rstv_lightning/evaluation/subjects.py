@@ -29,7 +29,7 @@ def mean_pose(dataset: Dataset) -> Float[Tensor, "J 3"]:
 @torch.inference_mode()
 def share_of_people(dataset: Dataset, boxes: LabelBoxes) -> float:
     """Of a sample of the training frames, those whose subject the small network takes for a person."""
-    confirmation = Confirmation(dataset.skeleton, mean_pose(dataset), boxes.span, torch.device("cpu"))
+    confirmation = Confirmation(dataset.skeleton, mean_pose(dataset), boxes.span)
     clips = dataset.split("train")
     verdicts = []
     for clip in clips[:: math.ceil(len(clips) / SAMPLED_CLIPS)]:

@@ -16,7 +16,7 @@ from torch import Tensor
 from rstv_lightning.geometry.camera import Camera
 
 CONTACT = 0.35  # the quantile of the lowest joint's level that counts as standing; it passes over flight
-PLAUSIBLE = (0.55, 1.45)  # sizes over the mean training body's. Others mean another floor, origin or unit
+PLAUSIBLE = (0.82, 1.22)  # sizes over the usual one. Others are more likely to mean an origin that is off the floor
 MEMORY = 1500  # frames
 
 
@@ -53,6 +53,7 @@ class FloorSize:
         self.lens = float(levels(torch.zeros(3), camera, up))
         self.recent: deque[float] = deque()
         self.ranked: list[float] = []
+        self.usual = 1.0  # the factor that is expected
         self.known = False  # whether the last factor came from the floor
 
     def __call__(self, joints: Float[Tensor, "N J 3"]) -> Float[Tensor, " N"]:
@@ -69,5 +70,5 @@ class FloorSize:
         if len(self.recent) > MEMORY:
             self.ranked.remove(self.recent.popleft())
         settled = self.ranked[int(CONTACT * len(self.ranked))]
-        self.known = PLAUSIBLE[0] < settled < PLAUSIBLE[1]
+        self.known = PLAUSIBLE[0] < settled / self.usual < PLAUSIBLE[1]
         return settled if self.known else 1.0

@@ -1,6 +1,7 @@
 """Frames in, poses out: what programs call."""
 
 import math
+import warnings
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -25,7 +26,14 @@ from rstv_lightning.inference.predictor import (
 from rstv_lightning.inference.rehearsal import look_at_blanks, pose_blanks
 from rstv_lightning.inference.request import Options, Pictures, Request
 from rstv_lightning.io.calibration import read_camera
-from rstv_lightning.io.model_folder import damaged, names_ready_model, read_model, require_new_folder, write_model
+from rstv_lightning.io.model_folder import (
+    add_graphs,
+    damaged,
+    names_ready_model,
+    read_model,
+    require_new_folder,
+    write_model,
+)
 from rstv_lightning.io.predictions import Prediction
 from rstv_lightning.io.units import axis_vector
 from rstv_lightning.model import extractor_class, regressor_class
@@ -100,8 +108,16 @@ class PoseEstimator(PlacedModel):
         if self._lean:
             raise InputError("a lean model lacks its encoder's weights; load it without lean to save it")
         require_new_folder(Path(folder))
-        graphs = {name: graph.data for name, graph in export_graphs(self).items()}
-        write_model(Path(folder), self.spec, self.state_dict(), graphs)
+        write_model(Path(folder), self.spec, self.state_dict(), {})
+        try:
+            graphs = {name: graph.data for name, graph in export_graphs(self).items()}
+        except Exception as error:  # whatever it is, the model is whole without them
+            cause = str(error).strip().partition("\n")[0]
+            warnings.warn(
+                f"{folder} is saved without ONNX graphs, so it predicts more slowly on a CPU: {cause}", stacklevel=2
+            )
+        else:
+            add_graphs(Path(folder), self.spec, self.state_dict(), graphs)
 
     def predict(
         self,
@@ -209,23 +225,17 @@ class PoseEstimator(PlacedModel):
         self,
         video: str | Path,
         size: tuple[int, int],
-        calibration: str | Path | None = None,
+        calibration: str | Path | Camera | None = None,
         name: str | None = None,
-        units: str | None = None,
+        units: str = "mm",
     ) -> Camera:
         """The camera that `predict` takes a video of this width and height to have."""
         if calibration is not None:
-            calibrated = read_camera(Path(calibration), name, units or self.default_units(Path(calibration), name))
+            calibrated = calibration if isinstance(calibration, Camera) else read_camera(Path(calibration), name, units)
             return calibrated.fitted_to(size, str(video))
         if name is not None:
             raise InputError(f"the camera '{name}' is named without a calibration; give the file that holds it")
         return Camera.assumed(size, self.spec.relative_focal)
-
-    def default_units(self, calibration: Path, name: str | None) -> str:
-        return self.spec.calibration_units
-
-    def default_up(self, camera: Camera, calibrated: bool) -> str | None:
-        return (self.spec.up if camera.is_placed else "-y") if calibrated else None
 
     @property
     def can_track(self) -> bool:

@@ -9,16 +9,16 @@ from typing import Literal
 import numpy as np
 
 from rstv_lightning.errors import MAX_PEOPLE, InputError
-from rstv_lightning.inference.assembly import Assembly
 from rstv_lightning.inference.pipeline import PoseSource
 from rstv_lightning.inference.records import Posed
+from rstv_lightning.inference.site import SitedAssembly
 from rstv_lightning.io.frames import Frame
 from rstv_lightning.io.predictions import Prediction
 from rstv_lightning.tracking.observation import Observation
 
 People = int | Literal["all"]
 Frames = Iterable[tuple[Frame, list[Observation]]]
-Assemblies = Callable[[int], Assembly]  # makes the one for a person's number
+Assemblies = Callable[[int], SitedAssembly]  # makes the one for a person's number
 
 CLOCK = 0  # the number of nobody, whose records mark the frames even when they are empty
 FIRST = 1
@@ -66,7 +66,7 @@ def frame_by_frame(frames: Frames, pipeline: PoseSource, assemblies: Assemblies)
     """For each frame, the row of everyone who is tracked in it."""
     expected: deque[list[int]] = deque()
     rows: dict[int, deque[Prediction]] = defaultdict(deque)
-    made: dict[int, Assembly] = {}
+    made: dict[int, SitedAssembly] = {}
 
     def noted() -> Frames:
         for frame, observations in frames:

@@ -10,6 +10,7 @@ from rstv_lightning.errors import DamagedVideoWarning, InputError
 from rstv_lightning.inference.everyone import People
 from rstv_lightning.inference.request import Request
 from rstv_lightning.inference.sharing import as_finished
+from rstv_lightning.inference.site import floor_notice
 from rstv_lightning.io.predictions import Prediction
 from rstv_lightning.io.video_length import rough_frame_count
 from rstv_lightning.runtime.route import Route
@@ -27,6 +28,7 @@ class VideoResult(NamedTuple):
     people: list[Prediction]  # one, unless several were asked for
     damage: list[str]  # what could not be read of a video that still gave poses
     error: InputError | OSError | None = None  # why it gave none
+    notices: tuple[str, ...] = ()  # of a size that the floor could not give
 
 
 class _Task(NamedTuple):
@@ -57,7 +59,9 @@ def results_of(
             if isinstance(error := outcome.exception(), InputError | OSError):
                 yield VideoResult(place, tasks[place].video, [], [], error)
             else:
-                yield VideoResult(place, tasks[place].video, *outcome.result())
+                found, damage = outcome.result()
+                notices = dict.fromkeys(filter(None, (floor_notice(model.spec, own) for own in found)))
+                yield VideoResult(place, tasks[place].video, found, damage, notices=tuple(notices))
 
 
 def in_order(results: Generator[VideoResult, None, None]) -> list[list[Prediction]]:
@@ -71,6 +75,8 @@ def in_order(results: Generator[VideoResult, None, None]) -> list[list[Predictio
     ordered = [finished[place] for place in sorted(finished)]
     for message in (message for result in ordered for message in result.damage):
         warnings.warn(message, DamagedVideoWarning, stacklevel=3)
+    for message in (message for result in ordered for message in result.notices):
+        warnings.warn(message, stacklevel=3)
     return [result.people for result in ordered]
 
 

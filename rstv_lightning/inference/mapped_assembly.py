@@ -21,6 +21,8 @@ class MappedAssembly(ReadyAssembly):
         self.joint_map = joint_map if joint_map.mix.is_cpu else deepcopy(joint_map).cpu()
         if not self.joint_map.floor_gain:
             self.floor = None
+        elif self.floor:
+            self.floor.usual = float(self.joint_map.usual_size / self.joint_map.floor_gain)
         self.skeleton = Skeleton(dict(spec.joints), spec.mirror)
         self.frames = 0
         self.own_length_sums = torch.zeros(len(self.skeleton.bones))

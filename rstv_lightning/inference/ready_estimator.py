@@ -18,7 +18,6 @@ from rstv_lightning.inference.predictor import Predictor
 from rstv_lightning.inference.ready_assembly import ReadyAssembly
 from rstv_lightning.inference.ready_pipeline import ReadyPipeline
 from rstv_lightning.inference.rehearsal import look_at_blanks
-from rstv_lightning.io.calibration import evident_units, evident_up
 from rstv_lightning.io.model_folder import require_new_folder, write_model
 from rstv_lightning.ready.models import ready_spec
 from rstv_lightning.ready.skeleton import MEAN_POSE
@@ -126,12 +125,6 @@ class ReadyEstimator(PoseEstimator):
         if isinstance(self.regressor, MappedFilter):
             return MappedAssembly(self.regressor.joint_map, self.spec, camera, up, size)
         return ReadyAssembly(self.spec, camera, up, size)
-
-    def default_units(self, calibration: Path, name: str | None) -> str:
-        return evident_units(calibration, name)
-
-    def default_up(self, camera: Camera, calibrated: bool) -> str | None:
-        return evident_up(camera) if calibrated else None
 
     def _poses(self, name: str, run: Runner | None) -> PoseTracker:
         return PoseTracker(self.features.networks[name], run)

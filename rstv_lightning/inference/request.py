@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict, TypeVar
 
 from rstv_lightning.errors import InputError
-from rstv_lightning.inference.assembly import Assembly
+from rstv_lightning.geometry.camera import Camera
 from rstv_lightning.inference.everyone import FIRST, Assemblies, People, checked_count, frame_by_frame, whole_video
+from rstv_lightning.inference.site import Site, SitedAssembly
 from rstv_lightning.io.frames import Frame, Image
 from rstv_lightning.io.predictions import Prediction
 from rstv_lightning.io.video import checked_rate, read_frames
@@ -33,7 +34,7 @@ Item = TypeVar("Item")
 
 class Options(TypedDict, total=False):
     height: float | None  # mm, of the one person, or of the one in the box
-    units: str | None  # the calibration's; by default the training data's, or for a ready model what is evident
+    units: str | None  # the calibration's; by default what the picture and the person show
     up: str | None  # its up axis, likewise
     detector: str  # auto, people, scan, or a pretrained model's name or folder
     fps: float | None  # in place of a file's own clock; for a folder, or frames without times, by default the model's
@@ -45,7 +46,7 @@ class Request:
 
     model: "PoseEstimator"
     box: Sequence[float] | None
-    calibration: str | Path | None
+    calibration: str | Path | Camera | None
     camera: str | None
     height: float | None = None
     units: str | None = None
@@ -116,11 +117,11 @@ class Request:
         return first, chain([first] if first else [], frames)
 
     def _assemblies(self, first: Frame, source: str | Path) -> Assemblies:
-        lens = self.model.camera(source, first.size, self.calibration, self.camera, self.units)
-        up = self.up or self.model.default_up(lens, self.calibration is not None)
+        camera = self.model.camera(source, first.size, self.calibration, self.camera)
+        site = Site(self.model, camera, self.calibration is not None, self.units, self.up)
 
-        def assembly(number: int) -> Assembly:
-            return self.model.assembly(lens, up, self.height if number == FIRST else None)
+        def assembly(number: int) -> SitedAssembly:
+            return SitedAssembly(site, self.height if number == FIRST else None)
 
         assembly(FIRST)  # what is wrong is said before the work
         return assembly

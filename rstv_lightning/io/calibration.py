@@ -127,15 +127,6 @@ def evident_units(path: Path, name: str | None) -> str:
     return "m" if distance < 50 else "mm"
 
 
-def evident_up(camera: Camera) -> str:
-    """The world's axis that points up in the picture."""
-    upwards = -camera.rotation[1]
-    axis = int(upwards.abs().argmax())
-    if upwards[axis].abs() < 0.8:
-        raise InputError("the camera is so tilted that the calibration's up axis is not evident; give --up, such as z")
-    return ("-" if upwards[axis] < 0 else "") + "xyz"[axis]
-
-
 def write_cameras(path: Path, cameras: Mapping[str, Camera], units: str = "mm", note: str = "") -> None:
     tables = {
         f"cam_{index}": {

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Bool, Float, Shaped
 
+from rstv_lightning.errors import InputError
 from rstv_lightning.geometry.timeline import Pauses
 from rstv_lightning.io.files import written_whole
 
@@ -37,6 +38,7 @@ class Prediction:
     people_seen: int | None = None  # at least so many, where one was followed without being chosen
     height: float | None = None  # mm: how tall the body is, at the size that it was given
     up: str = ""  # the calibration's signed up axis; empty without a calibration
+    calibration_units: str = ""  # the unit of its file; empty likewise
     rotation: Float[np.ndarray, "3 3"] | None = None  # from the calibration's world to the camera's frame
     translation: Float[np.ndarray, "3"] | None = None  # mm, likewise
 
@@ -83,7 +85,9 @@ class Prediction:
         columns["time"] = times
         return replace(self, **columns)
 
-    def save(self, path: str | Path) -> None:
+    def save(self, path: str | Path, *, overwrite: bool = False) -> None:
+        if Path(path).exists() and not overwrite:
+            raise InputError(f"{path} already exists; choose another name, or pass overwrite=True")
         with written_whole(Path(path)) as partial, partial.open("wb") as file:
             np.savez(file, allow_pickle=False, **{name: x for name, x in vars(self).items() if x is not None})
 

@@ -15,6 +15,7 @@ from rstv_lightning.geometry.skeleton import Skeleton
 from rstv_lightning.geometry.triangulation import Triangulated
 from rstv_lightning.inference.assembly import confidence_of
 from rstv_lightning.inference.estimator import PoseEstimator
+from rstv_lightning.inference.many import in_order
 from rstv_lightning.inference.placement import evident_up
 from rstv_lightning.io.predictions import TRIANGULATION, Prediction
 from rstv_lightning.io.units import MILLIMETRES, axis_vector, millimetres_per
@@ -64,23 +65,12 @@ def triangulate_videos(
     if not 0 <= largest_offset <= 60:
         raise InputError(f"the largest offset is {largest_offset}; give seconds, from 0 to 60")
     views = read_views(list(map(Path, videos)), Path(calibration), model.spec.frame_rate)
-    seen = _pose_views(model, views, fps)
+    lenses = [{"video": view.video, "calibration": view.camera.lens} for view in views]
+    seen = in_order(model.predict_each(lenses, "all", fps=fps))
     if not seen[0] or sum(map(bool, seen)) < 2:
         empty = ", ".join(str(view.video) for view, people in zip(views, seen, strict=True) if not people)
         raise InputError(f"nobody was found in {empty}; the first video and one more must show the person")
     return from_predictions(seen, views, model.spec, units, up, largest_offset)
-
-
-def _pose_views(model: PoseEstimator, views: Sequence[View], fps: float | None) -> list[list[Prediction]]:
-    from tempfile import TemporaryDirectory
-
-    from rstv_lightning.io.calibration import write_cameras
-
-    with TemporaryDirectory() as folder:
-        write_cameras(path := Path(folder, "lenses.toml"), {view.name: view.camera.lens for view in views})
-        return [
-            model.predict_people(view.video, calibration=path, camera=view.name, up="-y", fps=fps) for view in views
-        ]
 
 
 def from_predictions(

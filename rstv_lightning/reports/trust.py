@@ -24,7 +24,7 @@ def cautions(analysis: Analysis, is_pretrained: bool) -> list[str]:
         lines.append("This model was trained on a lab's own recordings. Its report of that training gives its errors.")
     elif one_camera:
         lines.append(
-            "Against motion capture, knee flexion from one camera is typically 5 to 10° off, and other angles up to "
+            "Against motion capture, knee flexion from one camera is typically 6 to 12° off, and other angles up to "
             "twice that; rotations are the least sure. A difference of less than about 10° may mean nothing."
         )
     else:

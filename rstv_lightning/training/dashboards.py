@@ -65,10 +65,9 @@ def _wandb_run(config: TrainConfig, settings: WandbConfig, out: Path, sweep: Pat
     online = settings.mode == "online"
     if not identity.exists():
         write_text(identity, uuid.uuid4().hex[:12])
-    # Logging in would prompt.
-    if online and not wandb.setup().settings.api_key and not wandb.api.api_key:
-        raise InputError("logger.mode=online needs an account; run `wandb login` first, or set WANDB_API_KEY")
     try:
+        if online and not wandb.login(prompt=False, verify=False):
+            raise InputError("logger.mode=online needs an account; run `wandb login` first, or set WANDB_API_KEY")
         return wandb.init(
             dir=out,
             id=identity.read_text(),

@@ -13,11 +13,11 @@ from rstv_lightning.datasets.clip import Dataset
 from rstv_lightning.datasets.label_boxes import LabelBoxes
 from rstv_lightning.datasets.sources import load_training_data
 from rstv_lightning.errors import InputError
+from rstv_lightning.evaluation.picture_check.check import check_against_pictures
 from rstv_lightning.evaluation.protocol import Evaluation, Scoring
 from rstv_lightning.evaluation.results import score, with_context, write_metrics, write_report
 from rstv_lightning.inference.estimator import PoseEstimator
 from rstv_lightning.io.cache.entries import Cache
-from rstv_lightning.io.cache.keys import fingerprint
 from rstv_lightning.io.files import write_text
 from rstv_lightning.io.run_folder import CHECKPOINTS, METRICS, MODEL
 from rstv_lightning.model import extractor_class, regressor_class
@@ -29,6 +29,7 @@ from rstv_lightning.runtime.ranks import on_first_rank, rank, world_size
 from rstv_lightning.training.cluster import run_on_ranks
 from rstv_lightning.training.context import Context
 from rstv_lightning.training.dashboards import open_logger, publish
+from rstv_lightning.training.data_record import has_begun, require_same_data
 from rstv_lightning.training.new_model import new_model
 from rstv_lightning.training.stages.tracker import fit_tracker
 from rstv_lightning.training.stopping import ended_by_sigterm
@@ -55,7 +56,8 @@ def _train(config: TrainConfig, out: Path, sweep: Path | None, device: torch.dev
     _require_shareable_batches(config.model_dump())
     cache = Cache(config.cache_dir)
     with doing("Reading and checking the data"):
-        dataset = load_training_data(config, cache)
+        is_new = not on_first_rank(partial(has_begun, out))
+        dataset = load_training_data(config, cache, is_new, [partial(check_against_pictures, cache=cache)])
     with doing("Making the model"), one_torch_thread():  # for many small operations, which more threads only slow
         boxes = LabelBoxes.fit(dataset.skeleton, dataset.split("train"))
         earlier = PoseEstimator.load(config.init, "cpu") if config.init else None
@@ -127,11 +129,7 @@ def _claim(out: Path, dataset: Dataset, stack: ExitStack) -> bool:
         print(f"Waiting for the process that is still working on {out}", flush=True)
         lock.acquire()
     stack.callback(lock.release)
-    data = fingerprint([(clip.split, clip.start, clip.joints, clip.video_bytes()) for clip in dataset.clips])
-    record = out / CHECKPOINTS / "data"
-    if record.exists() and record.read_text() != data:
-        raise InputError(f"the data has changed since {out} began, so it cannot be resumed; start a new run")
-    write_text(record, data)
+    require_same_data(out, dataset)
     return not (out / METRICS).exists()
 
 

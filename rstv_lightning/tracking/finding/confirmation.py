@@ -36,13 +36,7 @@ class Confirmation:
     """Asks the small network about a model's boxes. `span` is their side in mm, and `mean_pose` is from the root."""
 
     def __init__(
-        self,
-        skeleton: Skeleton,
-        mean_pose: Float[Tensor, "J 3"],
-        span: float,
-        _: object = None,
-        *,
-        run: Runner | None = None,
+        self, skeleton: Skeleton, mean_pose: Float[Tensor, "J 3"], span: float, run: Runner | None = None
     ) -> None:
         self.poses = PoseTracker(shipped("small"), run)
         hips = mean_pose[list(sided(skeleton.names, "hip") or [skeleton.root])].mean(0).cpu().double()

@@ -69,7 +69,7 @@ def _compared(clip: Clip, record: Posed, assembly: ReadyAssembly, root: int) -> 
 
 
 def seconds_of(clips: list[Clip]) -> float:
-    return sum(float(part.times[-1] - part.times[0]) for clip in clips for part in clip.between_pauses())
+    return sum(clip.seconds for clip in clips)
 
 
 def thinned(clips: list[Clip], seconds: float, root: int) -> list[Clip]:
