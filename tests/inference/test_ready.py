@@ -199,8 +199,7 @@ def test_a_calibration_in_metres_with_y_up_gives_the_same_poses(fast, tmp_path):
     assert found.size_source == "floor"
     np.testing.assert_allclose(found.joints, expected.joints, atol=0.5)
     write_cameras(tmp_path / "cm.toml", {"cam": camera}, "cm")
-    with pytest.raises(InputError, match="give --units"):
-        fast.predict(CLIP, calibration=tmp_path / "cm.toml")
+    np.testing.assert_allclose(fast.predict(CLIP, calibration=tmp_path / "cm.toml").root, expected.root, atol=0.5)
 
 
 def test_a_saved_copy_holds_its_weights_and_gives_the_same_poses(fast, tmp_path, monkeypatch):

@@ -99,7 +99,7 @@ def test_labels_that_teach_nothing_leave_the_ready_model_as_it_came(folder, tmp_
         arrays = dict(np.load(path))
         arrays["joints"][:, 1:] += 0.7 * (arrays["joints"][:, 1:] - arrays["joints"][:, :1])
         np.savez(path, **arrays)
-    data = ["data=folder", f"data.root={folder}", "data.ignore=[movement]", "baseline_frames=0"]
+    data = ["data=folder", f"data.root={folder}", "data.ignore=[movement,picture]", "baseline_frames=0"]
     printed = rstv("train", "init=ready-fast", *data, *SHORT, f"hydra.run.dir={tmp_path}/run").stdout
     assert "as it came (kept)" in printed
     rstv("evaluate", "model=ready-fast", *data, "split=val", f"hydra.run.dir={tmp_path}/ready")
