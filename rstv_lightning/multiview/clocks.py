@@ -5,7 +5,7 @@ from itertools import combinations, product
 from typing import NamedTuple
 
 import torch
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from torch import Tensor
 
 from rstv_lightning.multiview.likeness import SAME_PERSON, gaps, mismatch, pose_differences, weights
@@ -20,65 +20,75 @@ FINE_STEPS = 73
 LEAST_OVERLAP = 0.25  # of the rows that the best lag for overlap has
 SHORT_OVERLAP = 0.15  # how much worse a lag is taken to be, if it has next to none of those rows
 POSE_SHARE = 0.15  # of a pose's difference, beside the gap between the rays
-TELLING = 1.25  # how much worse the usual lag must be than the best. With less, nobody moves enough
-CONSISTENT = 0.04  # seconds by which a pair's lag may differ from what the other pairs make it
+TELLING = 1.15  # how much worse the usual lag must be than the best. With less, nobody moves enough
+ROUNDS = 3
 
 
-class Lag(NamedTuple):
-    first: int  # views
-    second: int
-    seconds: float  # added to the second's time to get the first's
-    sharpness: float  # its weight
+class Pair(NamedTuple):
+    """The person who tells two views' lag most clearly. A lag is added to the second's time to get the first's."""
+
+    views: tuple[int, int]
+    sightings: tuple[Sighting, Sighting]
+    costs: Float[Tensor, " lags"]  # the logarithm of each lag's mismatch over the usual one, and at most zero
 
 
 def clock_offsets(views: Sequence[Sequence[Sighting]], most: float) -> list[float | None]:
     """The seconds to add to each view's time to get the first view's, up to `most`. None where nothing tells."""
     chosen = [sorted(people, key=lambda own: -own.prominence)[:PEOPLE] for people in views]
-    lags = [
-        Lag(first, second, *found)
-        for first, second in combinations(range(len(views)), 2)
-        if (found := _lag(chosen[first], chosen[second], most))
-    ]
-    offsets = _along_sharpest(lags, len(views))
-    agreeing = [lag for lag in lags if abs(offsets[lag.second] - offsets[lag.first] - lag.seconds) < CONSISTENT]
-    if agreeing:
-        pairs = torch.zeros(len(agreeing), len(views), dtype=torch.float64)
-        for row, lag in zip(pairs, agreeing, strict=True):
-            row[lag.first], row[lag.second] = -lag.sharpness, lag.sharpness
-        seconds = pairs.new_tensor([lag.sharpness * lag.seconds for lag in agreeing])
-        offsets[1:] += torch.linalg.pinv(pairs[:, 1:]) @ (seconds - pairs @ offsets)
-    told = {0, *(view for lag in agreeing for view in (lag.first, lag.second))}
+    steps = round(most / COARSE_STEP) + 1
+    lags = COARSE_STEP * torch.arange(-steps, steps + 1, dtype=torch.float64)
+    pairs = [pair for both in combinations(range(len(views)), 2) if (pair := _clearest(chosen, both, lags))]
+    offsets = COARSE_STEP * _consensus(pairs, len(views)).double()
+    rows, misses = [], []
+    for (first, second), sightings, _ in pairs:
+        rough = float(offsets[second] - offsets[first])
+        if found := _refined(*sightings, rough):
+            seconds, sharpness = found
+            rows.append(sharpness * (torch.eye(len(views))[second] - torch.eye(len(views))[first]).double())
+            misses.append(sharpness * (seconds - rough))
+    if rows:
+        offsets[1:] += torch.linalg.pinv(torch.stack(rows)[:, 1:]) @ offsets.new_tensor(misses)
+    told = {0, *(view for pair in pairs for view in pair.views)}
     return [offset if view in told else None for view, offset in enumerate(offsets.tolist())]
 
 
-def _along_sharpest(lags: list[Lag], count: int) -> Float[Tensor, " V"]:
-    """From a spanning tree of the surest pairs, so that one wrong pair cannot bend the rest."""
-    offsets = torch.zeros(count, dtype=torch.float64)
-    groups = torch.arange(count)  # each is named by its first view, whose offset is zero
-    for first, second, seconds, _ in sorted(lags, key=lambda lag: -lag.sharpness):
-        if groups[first] > groups[second]:
-            first, second, seconds = second, first, -seconds
+def _clearest(views: Sequence[Sequence[Sighting]], both: tuple[int, int], lags: Float[Tensor, " lags"]) -> Pair | None:
+    candidates = []
+    for first, second in product(*(views[view] for view in both)):
+        costs = _coarse_costs(first.sampled(COARSE_ROWS), second, lags)
+        least = float(costs.nan_to_num(torch.inf).min())
+        if least < SAME_PERSON and (contrast := float(costs.nanmedian()) / least) > TELLING:
+            relative = (costs / costs.nanmedian()).log().nan_to_num().clamp_max(0)
+            candidates.append((contrast / least, Pair(both, (first, second), relative)))
+    return max(candidates, key=lambda candidate: candidate[0])[1] if candidates else None
+
+
+def _consensus(pairs: list[Pair], count: int) -> Int[Tensor, " V"]:
+    """The offsets, in steps, that suit all pairs together. One view after another moves to its best place."""
+    offsets = _along_clearest(pairs, count)
+    for view in list(range(count)) * ROUNDS:
+        if own := [pair for pair in pairs if view in pair.views]:
+            steps = len(own[0].costs) // 2
+            tried = offsets.repeat(2 * steps + 1, 1)
+            tried[:, view] += torch.arange(-steps, steps + 1)
+            total = torch.zeros(len(tried), dtype=torch.float64)
+            for (first, second), _, costs in own:
+                places = steps + tried[:, second] - tried[:, first]
+                total += costs[places.clamp(0, 2 * steps)] * ((places >= 0) & (places <= 2 * steps))
+            offsets = tried[total.argmin()]
+    return offsets - offsets[0]
+
+
+def _along_clearest(pairs: list[Pair], count: int) -> Int[Tensor, " V"]:
+    """From a spanning tree of the clearest pairs."""
+    offsets = torch.zeros(count, dtype=torch.long)
+    groups = torch.arange(count)
+    for (first, second), _, costs in sorted(pairs, key=lambda pair: float(pair.costs.min())):
         if groups[first] != groups[second]:
             joined = groups == groups[second]
-            offsets[joined] += offsets[first] + seconds - offsets[second]
+            offsets[joined] += offsets[first] + costs.argmin() - len(costs) // 2 - offsets[second]
             groups[joined] = int(groups[first])
     return offsets
-
-
-def _lag(firsts: Sequence[Sighting], seconds: Sequence[Sighting], most: float) -> tuple[float, float] | None:
-    """From the person who tells it most clearly."""
-    steps = round(most / COARSE_STEP) + 1
-    lags = COARSE_STEP * torch.arange(-steps, steps + 1, dtype=torch.float64)
-    candidates = []
-    for first, second in product(firsts, seconds):
-        costs = _coarse_costs(first.sampled(COARSE_ROWS), second, lags)
-        least, best = costs.nan_to_num(torch.inf).min(0)
-        if least < SAME_PERSON and (contrast := float(costs.nanmedian() / least)) > TELLING:
-            candidates.append((contrast / float(least), float(lags[best]), first, second))
-    if not candidates:
-        return None
-    _, rough, first, second = max(candidates, key=lambda candidate: candidate[0])
-    return _refined(first, second, rough)
 
 
 def _coarse_costs(first: Sighting, second: Sighting, lags: Float[Tensor, " lags"]) -> Float[Tensor, " lags"]:
@@ -102,7 +112,7 @@ def _refined(whole: Sighting, second: Sighting, rough: float) -> tuple[float, fl
     changes = errors - (weight * errors).sum(1, keepdim=True) / weight.sum(0)
     speeds = _moves(whole.at(first.times + lags[[0, -1], None] - rough)) + _moves(shifted)
     costs = (weight[..., 0] * speeds * changes.norm(dim=-1)).nansum((1, 2))
-    if not costs.min() > 0:
+    if not costs.min() > 0 or int(costs.argmin()) in (0, FINE_STEPS - 1):  # at an end, it disagrees with the others
         return None
     return float(lags[costs.argmin()]), float(costs.mean() / costs.min() - 1) ** 0.5
 

@@ -31,7 +31,8 @@ def test_evaluate_and_predict_give_the_same_poses(model, recordings, tmp_path, d
     from_python = PoseEstimator.load(STORED / "model", device).predict(video, record["box"], calibration, "cam1")
     assert (tmp_path / "e/report.html").exists()
     arrays = {"joints", "root", "boxes", "tracked", "time", "confidence", "pixels"}
-    assert set(predicted) == arrays | {"joint_names", "video", "size_source", "rotation", "translation", "up"}
+    facts = {"joint_names", "video", "size_source", "height", "rotation", "translation", "up", "calibration_units"}
+    assert set(predicted) == arrays | facts
     assert predicted["tracked"].all()
     for name in arrays:
         np.testing.assert_allclose(predicted[name], scored[name], atol=0.05)

@@ -29,10 +29,14 @@ def test_stance_is_measured_from_the_labels():
     assert measure_stance(heights - 900, torch.ones(60)) == (pytest.approx(1620), None)
 
 
-@pytest.mark.parametrize("size", [0.7, 1.12])
-def test_the_floor_gives_the_true_size_through_a_jump(size):
+@pytest.mark.parametrize(
+    ("size", "usual", "expected"), [(0.85, 1, 0.85), (1.12, 1, 1.12), (0.7, 0.75, 0.7), (0.7, 1, 1)]
+)
+def test_the_floor_gives_the_true_size_through_a_jump_if_that_is_likely(size, usual, expected):
     seen = CAMERA.from_world(jumper()).float() / size
-    np.testing.assert_allclose(FloorSize(CAMERA, UP, STANCE)(seen), size, atol=1e-4)
+    floor = FloorSize(CAMERA, UP, STANCE)
+    floor.usual = usual
+    np.testing.assert_allclose(floor(seen), expected, atol=1e-4)
 
 
 def test_no_usable_floor_leaves_the_size_alone():
