@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float
 
 from rstv_lightning.analysis.angles import Angles
-from rstv_lightning.analysis.movement import SIDES
+from rstv_lightning.analysis.movement import SIDES, Movement
 from rstv_lightning.analysis.swings import swings
 
 WATCHED = ("knee_flexion", "hip_flexion", "elbow_flexion", "shoulder_elevation")
@@ -17,6 +17,7 @@ DURATION = (0.3, 20.0)  # seconds
 FEWEST = 2  # one excursion could be anything
 ALIKE = 0.35  # how far the ranges of an exercise's repetitions may spread, over their mean
 RESTING = 0.1  # of a repetition's range: how near to its starting angle it begins and ends
+TRAVELLING = 500.0  # mm a second, from which someone is taking steps even if no gait is found
 LEGS_FIRST = 1.5  # arms swing far in a squat, so they must move this many times as far as the legs to name it
 
 
@@ -40,10 +41,11 @@ class Exercise(NamedTuple):
 
 
 def count_repetitions(
-    times: Float[np.ndarray, " N"], angles: Angles, tracklets: Sequence[slice], gait: Iterable[tuple[float, float]]
+    movement: Movement, angles: Angles, tracklets: Sequence[slice], gait: Iterable[tuple[float, float]]
 ) -> list[Exercise]:
     """Each angle that repeats, with the most telling first. Steps, in the spans of `gait`, are no repetitions."""
-    stepping = np.zeros(len(times), bool)
+    times = movement.times
+    stepping = _travel(movement) > TRAVELLING
     for start, end in gait:
         stepping |= (times >= start) & (times <= end)
     exercises = []
@@ -54,6 +56,19 @@ def count_repetitions(
             if len(found) >= FEWEST and np.std(ranges) < ALIKE * np.mean(ranges):
                 exercises.append(Exercise(name, found))
     return sorted(exercises, key=_weight, reverse=True)
+
+
+def _travel(movement: Movement) -> Float[np.ndarray, " N"]:
+    """The level distance that the body covers in the second around each frame, mm."""
+    middles = movement.joints.mean(1)[:, [0, 2]]
+    known = np.isfinite(middles).all(1)
+    if not known.any():
+        return np.zeros(len(known))
+    before, after = (
+        np.stack([np.interp(movement.times + lag, movement.times[known], axis) for axis in middles[known].T])
+        for lag in (-0.5, 0.5)
+    )
+    return np.linalg.norm(after - before, axis=0)
 
 
 def _weight(exercise: Exercise) -> float:

@@ -45,7 +45,7 @@ class Analysis:
 
     @cached_property
     def exercises(self) -> list[Exercise]:
-        return count_repetitions(self.prediction.time, self.angles, self.prediction.tracklets(), self.gait.spans)
+        return count_repetitions(self.movement, self.angles, self.prediction.tracklets(), self.gait.spans)
 
     def ranges(self) -> dict[str, dict[str, float]]:
         """Each angle's range of motion over the whole recording, and the share of tracked frames that have it."""

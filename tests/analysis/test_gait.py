@@ -112,3 +112,10 @@ def test_repetitions_are_counted_with_their_range_and_times():
     [rising, _] = Analysis(predicted(TIMES, jointed(500, knee_flexion=90 - 85 * DIP))).exercises
     assert len(rising.repetitions) == 4
     assert not Analysis(predicted(TIMES, jointed(500, knee_flexion=20 * DIP))).exercises
+
+
+def test_steps_are_no_repetitions_where_the_gait_cannot_be_timed():
+    analysis = Analysis(predicted(*walker(rate=8)))
+    assert np.ptp(analysis.angles["left_knee_flexion"]) > 30
+    assert not analysis.gait.events
+    assert not analysis.exercises

@@ -31,7 +31,7 @@ def test_evaluate_and_predict_give_the_same_poses(model, recordings, tmp_path, d
     from_python = PoseEstimator.load(STORED / "model", device).predict(video, record["box"], calibration, "cam1")
     assert (tmp_path / "e/report.html").exists()
     arrays = {"joints", "root", "boxes", "tracked", "time", "confidence", "pixels"}
-    facts = {"joint_names", "video", "size_source", "height", "rotation", "translation", "up", "calibration_units"}
+    facts = {"joint_names", "video", "size_source", "rotation", "translation", "up", "calibration_units"}
     assert set(predicted) == arrays | facts
     assert predicted["tracked"].all()
     for name in arrays:

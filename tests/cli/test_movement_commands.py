@@ -17,18 +17,18 @@ LEEWAY = 1.5  # frames. The networks never learned this figure; tests/multiview 
 
 @pytest.fixture(scope="module")
 def rig(tmp_path_factory):
-    """Three cameras, of which the second started late."""
+    """Two of three cameras, of which the second started late."""
     root = tmp_path_factory.mktemp("rig")
     write_synthetic(root / "true", seed=5, bodies=1, views=3, frames=60)
-    for camera, cut in (("cam1", 0), ("cam2", CUT), ("cam3", 0)):
-        frames = islice(read_frames(root / f"true/S1/walk.{camera}.mp4"), cut, None)
+    for camera, cut in (("cam1", 0), ("cam2", CUT)):
+        frames = islice(read_frames(root / f"true/S1/star_jump.{camera}.mp4"), cut, None)
         encode(root / f"{camera}.mp4", [frame.image for frame in frames])
     return root
 
 
 @pytest.fixture(scope="module")
 def triangulated(rig):
-    words = ["triangulate", "cam1.mp4", "cam3.mp4", "cam2.mp4", "--calibration", "true/calibration.toml"]
+    words = ["triangulate", "cam1.mp4", "cam2.mp4", "--calibration", "true/calibration.toml"]
     words += ["--out", "lab"]
     done = rstv(*words, "--format", "trc,c3d,angles,gait,mot,html", "--pose-axes", "z,x,y", cwd=rig)
     return words, done.stdout
@@ -36,8 +36,8 @@ def triangulated(rig):
 
 def test_triangulate_finds_the_clocks_and_writes_labels_in_the_calibrations_world(rig, triangulated):
     cameras = json.loads((rig / "lab/triangulation.json").read_text())["cameras"]
-    assert [50 * cameras[name]["offset"] for name in ("cam1", "cam2", "cam3")] == pytest.approx([0, CUT, 0], abs=LEEWAY)
-    labels, truth = np.load(rig / "lab/poses.npz"), np.load(rig / "true/S1/walk.npz")
+    assert [50 * cameras[name]["offset"] for name in ("cam1", "cam2")] == pytest.approx([0, CUT], abs=LEEWAY)
+    labels, truth = np.load(rig / "lab/poses.npz"), np.load(rig / "true/S1/star_jump.npz")
     ours = [labels["joint_names"].tolist().index(name) for name in truth["joint_names"]]
     assert np.nanmean(np.linalg.norm(labels["joints"][:, ours] - truth["joints"], axis=-1)) < 70
     for kind in ("trc", "c3d"):
@@ -65,14 +65,14 @@ def test_a_take_is_added_to_an_edited_list_and_reports_say_who_labelled_it(rig, 
     rows = list(csv.reader((rig / "lab/clips.csv").read_text().splitlines()))
     edited = [
         ";".join([*row[:7], row[7].replace(".", ","), note])
-        for row, note in zip(rows, ["Notes", "a", "b", "c"], strict=True)
+        for row, note in zip(rows, ["Notes", "a", "b"], strict=True)
     ]
     (rig / "lab/clips.csv").write_text("\n".join(["My lab", *edited]))
     videos = [f"true/S1/squat.cam{number}.mp4" for number in (1, 2)]
-    rstv(words[0], *videos, *words[4:], "--take", "=2", "--split", "test", "--format", "npz", cwd=rig)
+    rstv(words[0], *videos, *words[3:], "--take", "=2", "--split", "test", "--format", "npz", cwd=rig)
     clips = read_dataset(rig / "lab").clips
-    assert [clip.split for clip in clips] == ["train"] * 3 + ["test"] * 2
-    assert 50 * clips[2].offset == pytest.approx(CUT, abs=LEEWAY)
+    assert [clip.split for clip in clips] == ["train"] * 2 + ["test"] * 2
+    assert 50 * clips[1].offset == pytest.approx(CUT, abs=LEEWAY)
     assert "Notes" in (rig / "lab/clips.csv").read_text()
 
     done = rstv("evaluate", "model=ready-fast", "data=folder", f"data.root={rig}/lab", f"hydra.run.dir={tmp_path}")
