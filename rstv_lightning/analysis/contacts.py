@@ -19,17 +19,17 @@ def steadied(legs: Legs, steps: list[Step]) -> list[Step]:
     if not whole:
         return steps
     usual = np.median([step.rows.stop - step.rows.start for step in whole])
+    phases = {event: _usual_phase(whole, event) for event in ("strike", "other_off")}
 
     def placed(step: Step, event: str, rounding: float = 0.0) -> int | None:
         seen = getattr(step, event)
-        phases = [_phase(own, row) for own in whole if (row := getattr(own, event)) is not None]
+        phase = phases[event]
         first, last = step.rows.start, step.rows.stop
         is_cut = first == 0 or last == end
-        if not phases or (is_cut and last - first > 1.2 * usual):  # they start or stop here
+        if phase is None or (is_cut and last - first > 1.2 * usual):  # they start or stop here
             return seen
         if is_cut:
             first, last = (last - usual, last) if first == 0 else (first, first + usual)
-        phase = np.median(phases)
         row = first + phase * (last - first)
         if seen is not None:
             row += OWN_SHARE * (seen - row)
@@ -41,8 +41,10 @@ def steadied(legs: Legs, steps: list[Step]) -> list[Step]:
     ]
 
 
-def _phase(step: Step, row: int) -> float:
-    return (row - step.rows.start) / (step.rows.stop - step.rows.start)
+def _usual_phase(steps: list[Step], event: str) -> float | None:
+    """How far through its step an event comes."""
+    seen = [(row, step.rows) for step in steps if (row := getattr(step, event)) is not None]
+    return float(np.median([(row - rows.start) / (rows.stop - rows.start) for row, rows in seen])) if seen else None
 
 
 def in_contact(legs: Legs, steps: list[Step]) -> list[Step]:

@@ -70,14 +70,16 @@ def bouts(movement: Movement, rows: slice) -> Iterator[Bout]:
 
 def _step(legs: Legs, swing: Swing) -> Step:
     foot = 0 if swing.sign > 0 else 1
-    strike = _peak(legs.ahead[:, foot], swing.rows, EDGE * legs.length)
-    return Step(foot, swing.rows, strike, _peak(-legs.ahead[:, 1 - foot], swing.rows, EDGE * legs.length))
+    ahead = legs.ahead[swing.rows]
+    strike, other_off = (
+        _peak(curve, swing.rows.start, EDGE * legs.length) for curve in (ahead[:, foot], -ahead[:, 1 - foot])
+    )
+    return Step(foot, swing.rows, strike, other_off)
 
 
-def _peak(curve: Float[np.ndarray, " N"], rows: slice, fall: float) -> int | None:
-    own = curve[rows]
-    top = int(own.argmax())
-    return rows.start + top if own[top] - max(own[: top + 1].min(), own[top:].min()) > fall else None
+def _peak(curve: Float[np.ndarray, " N"], first_row: int, fall: float) -> int | None:
+    top = int(curve.argmax())
+    return first_row + top if curve[top] - max(curve[: top + 1].min(), curve[top:].min()) > fall else None
 
 
 def _chains(legs: Legs, steps: list[Step]) -> Iterator[list[Step]]:
