@@ -15,7 +15,7 @@ from torch.nn.functional import normalize
 from rstv_lightning.datasets.folder.description import matrix_of
 from rstv_lightning.errors import InputError
 from rstv_lightning.geometry.camera import Camera
-from rstv_lightning.io.units import MILLIMETRES
+from rstv_lightning.io.units import MILLIMETRES, nearest_axis
 
 FITS = 0.15  # the joints' mean distance from where they are seen, over the person's extent in the picture
 CLEARLY = 1.5  # times the best reading's error: what every other must exceed
@@ -111,9 +111,8 @@ def evident_up(cameras: Sequence[Camera], upright: Float[Tensor, "N 3"]) -> str:
     votes = [torch.stack([-camera.rotation[1] for camera in cameras]), normalize(upright.double(), dim=1)]
     named = []
     for direction in (vote.nanmean(0).nan_to_num() for vote in votes):
-        axis = int(direction.abs().argmax())
-        if direction[axis].abs() > EVIDENT:
-            named.append("-" * bool(direction[axis] < 0) + "xyz"[axis])
+        if direction.abs().max() > EVIDENT:
+            named.append(nearest_axis(direction.numpy()))
     if len(set(named)) != 1:
         cause = f"the cameras say {named[0]} and the body {named[1]}" if named else "cameras and body are tilted"
         raise InputError(f"the calibration's up axis is not evident: {cause}; give --up")
