@@ -16,6 +16,7 @@ from rstv_lightning.evaluation.picture_check.fit import FEWEST_FRAMES, Verdict, 
 from rstv_lightning.evaluation.picture_check.sightings import sighting
 from rstv_lightning.geometry.joint_names import match_joints, sided
 from rstv_lightning.io.cache.entries import Cache
+from rstv_lightning.io.units import nearest_axis
 from rstv_lightning.io.video import frame_rate
 from rstv_lightning.ready.skeleton import LIMBS, SKELETON
 from rstv_lightning.runtime.ranks import rank, shared_map
@@ -166,7 +167,7 @@ def _offset_fault(clip: Clip, offsets: list[float], frames: str) -> tuple[str, b
 def _axes_text(verdict: Verdict, dataset: Dataset) -> str:
     assert verdict.turn is not None
     axes = verdict.turn.double() @ matrix_of(dataset.pose_files.axes if dataset.pose_files else "xyz")
-    names = ", ".join("-" * bool(row.sum() < 0) + "xyz"[int(row.abs().argmax())] for row in axes)
+    names = ", ".join(map(nearest_axis, axes.numpy()))
     if axes.det() < 0:
         return f"as a mirror image, with the axes [{names}]; negate one axis in the pose file"
     if dataset.pose_files:
