@@ -1,7 +1,5 @@
 seed: 0
 cache_dir: null  # null is $RSTV_CACHE_DIR, or else the user's cache folder
-detector: null   # how scoring finds the person. null: a rough label box; auto, people, scan, or such as facebook/detr-resnet-50
-trim: 0          # frames at each end of a clip that are not scored. In training, half_window is the paper's rule
 
 hydra:
   run:

@@ -1,6 +1,8 @@
 defaults:
   - _self_
   - common
+  - running
+  - scoring
   - data: synthetic
   - data@test_data: null  # test on another dataset, over the joints that both have
   - motion: cnn
@@ -17,13 +19,9 @@ defaults:
 window: 24        # frames in a volume
 frame_rate: null  # the model's frames a second; null takes the training clips' commonest rate
 init: null        # a model to fine-tune; its architecture becomes the default
-resume: null      # the folder of a run or sweep to finish; give nothing else
 leave_out: null   # a subject to test on, while all others train, whatever splits the data gives them
 
 baseline_frames: 3000  # test frames, at most, on which the ready model is scored for comparison; 0 is none
-
-tuned_for: auto  # cpu or gpu: which value a key such as {cpu: 64, gpu: 256} takes. auto follows the device
-compile: auto    # true or false: train through torch.compile. auto does on one CUDA GPU, in stages that repay it
 
 # For data that lists no val clips.
 validation:
@@ -42,15 +40,3 @@ volumes:
   recolour: 1.0         # strength of random recolouring
   gain: 0.7             # spread of local contrast, as a logarithm
   erase: 0.15           # share of each volume that is blanked
-
-# Lightning's arguments, for every stage. Add any other with a plus: +trainer.gradient_clip_val=1
-trainer:
-  accelerator: auto
-  devices: 1            # each batch is shared among them
-  num_nodes: 1
-  precision: auto       # bf16-mixed where the hardware is fast at it, else 32-true
-  max_epochs: null      # null leaves each stage its own number
-  max_steps: -1
-  limit_train_batches: null
-  limit_val_batches: null
-  enable_progress_bar: true

@@ -1,6 +1,7 @@
 defaults:
   - _self_
   - common
+  - scoring
   - data: trained
   - motion: null  # labels takes every box from the labels, for diagnosis; null tracks if the model can
 

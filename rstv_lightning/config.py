@@ -1,13 +1,14 @@
 """The types and limits of every key in `conf/`, which holds the defaults and says what each key does.
 
-A run's `config.yaml` holds a `TrainConfig`. Stored runs must keep resuming, so a key added there needs a default here.
+A run's `config.yaml` holds a `RunConfig`. Stored runs must keep resuming, so a key added there needs a default here.
 """
 
 import json
+import math
 from functools import reduce
 from operator import getitem
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
 import yaml
 from pydantic import AfterValidator, BeforeValidator, Field, SerializeAsAny, ValidationError, model_validator
@@ -40,16 +41,24 @@ from rstv_lightning.spec import (
 
 SMALL_BACKBONE = "small"  # ours, which needs no download
 BASELINE_FRAMES = 3000  # for a run that does not say, and a model that lies in none
-BY_DEVICE = ("motion", "features", "volumes", "regressor")  # groups in which a key may differ between devices
+FINE_TUNING_RATE = 0.3  # of each learning rate, for weights that come from an earlier model
+FULL_BATCH = 608  # crops, for which pretraining's learning rates are given
 
 Place = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 ModelPlace = Annotated[
     Path, AfterValidator(lambda path: path if names_ready_model(path) else path.expanduser().absolute())
 ]
+ReadyNetwork = Literal["large", "small", "detector"]
 Frames = Annotated[int, Field(ge=0)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Candidates = Annotated[list[Positive], Field(min_length=1)]
-Names = Annotated[list[str] | None, BeforeValidator(lambda x: x if x is None or isinstance(x, list) else [x])]
+
+
+def _as_list(value: Any) -> Any:
+    return value if value is None or isinstance(value, list) else [value]
+
+
+Names = Annotated[list[str] | None, BeforeValidator(_as_list)]
 
 
 class Filters(Settings):
@@ -248,7 +257,53 @@ class Protocol(Settings):
     trim: Frames
 
 
-class TrainConfig(Protocol):
+class RunConfig(Settings):
+    """What `train` and `pretrain` share."""
+
+    command: ClassVar[str]
+    by_device: ClassVar[tuple[str, ...]]  # the keys and groups whose values may differ between devices
+
+    seed: Seed
+    logger: WandbConfig | FileLoggerConfig = Field(discriminator="name")
+    trainer: dict[str, Any]  # Lightning checks these itself
+    tuned_for: Literal["auto", "cpu", "gpu"] = "auto"
+    on_gpu: dict[str, Any] = Field(default_factory=dict)  # the second values of keys given as {cpu: ..., gpu: ...}
+    compile: Literal["auto"] | bool = False
+    cache_dir: Place | None
+    init: ModelPlace | None
+    resume: None = Field(None, exclude=True)  # the command line takes it, before there are settings
+
+    @model_validator(mode="before")
+    @classmethod
+    def _split_by_device(cls, values: Any) -> Any:
+        if not isinstance(values, dict):
+            return values
+        on_gpu: dict[str, Any] = {}
+        groups = {group: _for_cpu(values[group], group, on_gpu) for group in cls.by_device if group in values}
+        return values | groups | ({"on_gpu": on_gpu} if on_gpu else {})
+
+    @model_validator(mode="after")
+    def _suits_a_gpu(self) -> Self:
+        if self.on_gpu:
+            self.for_device(gpu=True)  # a wrong value must not wait for a GPU to be found
+        return self
+
+    def for_device(self, gpu: bool) -> Self:
+        """With the values for a GPU or for a CPU, and none left to choose."""
+        return validate(type(self), self._values_for(gpu))
+
+    def _values_for(self, gpu: bool) -> Any:
+        values: Any = self.model_dump() | {"on_gpu": {}, "tuned_for": "gpu" if gpu else "cpu"}
+        for key, value in self.on_gpu.items() if gpu else ():
+            *groups, name = key.split(".")
+            reduce(getitem, groups, values)[name] = value
+        return values
+
+
+class TrainConfig(RunConfig, Protocol):
+    command = "train"
+    by_device = ("motion", "features", "volumes", "regressor")
+
     data: AnyData
     test_data: AnyData | None = None
     motion: TrackerConfig | NoTracker = Field(discriminator="name")
@@ -257,39 +312,18 @@ class TrainConfig(Protocol):
     ]
     volumes: VolumeConfig
     regressor: Annotated[SerializeAsAny[RegressorSpec], chosen_by_name(lambda name: REGRESSORS[name].config)]
-    logger: WandbConfig | FileLoggerConfig = Field(discriminator="name")
-    trainer: dict[str, Any]  # Lightning checks these itself
     window: Window
     frame_rate: FrameRate | None
     validation: ValidationConfig = ValidationConfig(hold_out="clip_ends")
     leave_out: str | None = None
     baseline_frames: Frames = BASELINE_FRAMES
-    tuned_for: Literal["auto", "cpu", "gpu"] = "auto"
-    on_gpu: dict[str, Any] = Field(default_factory=dict)  # the second values of keys given as {cpu: ..., gpu: ...}
-    compile: Literal["auto"] | bool = False
-    cache_dir: Place | None
-    init: ModelPlace | None
-    resume: None = Field(None, exclude=True)  # the command line takes it, before there are settings
     published: Any = Field(None, exclude=True)  # an experiment's table, which only its sweep reads
 
-    @model_validator(mode="before")
-    @classmethod
-    def _split_by_device(cls, values: Any) -> Any:
-        if not isinstance(values, dict):
-            return values
-        on_gpu: dict[str, Any] = {}
-        groups = {group: _for_cpu(values[group], group, on_gpu) for group in BY_DEVICE if group in values}
-        return values | groups | ({"on_gpu": on_gpu} if on_gpu else {})
-
-    def for_device(self, gpu: bool) -> "TrainConfig":
-        """With the values for a GPU or for a CPU, and none left to choose."""
-        values: Any = self.model_dump() | {"on_gpu": {}, "tuned_for": "gpu" if gpu else "cpu"}
-        for key, value in self.on_gpu.items() if gpu else ():
-            *groups, name = key.split(".")
-            reduce(getitem, groups, values)[name] = value
+    def _values_for(self, gpu: bool) -> Any:
+        values = super()._values_for(gpu)
         if self.volumes.mode == "auto":
             values["volumes"]["mode"] = "on_the_fly" if gpu and self._takes_fresh_volumes else "cached"
-        return validate(TrainConfig, values)
+        return values
 
     @property
     def _takes_fresh_volumes(self) -> bool:
@@ -308,9 +342,63 @@ class TrainConfig(Protocol):
             raise ValueError(f"init has nothing to give regressor={self.regressor.name} with motion=labels")
         if self.leave_out is not None and self.test_data:
             raise ValueError("leave_out tests on a subject of data; leave test_data out")
-        if self.on_gpu:
-            self.for_device(gpu=True)  # a wrong value must not wait for a GPU to be found
         return self
+
+
+class NetworkRecipe(Settings):
+    """How one ready network is pretrained."""
+
+    step_share: Positive
+    batch_share: Positive
+    photographed: Share
+    empty: Share
+    learning_rate: Positive
+    weight_decay: Amount
+
+
+class PretrainConfig(RunConfig):
+    command = "pretrain"
+    by_device = ("steps", "epoch_steps", "batch_size", "pool", "validation_pictures")
+
+    assets: Place
+    photographs: bool
+    pretrained: bool
+    networks: Annotated[list[ReadyNetwork] | None, BeforeValidator(_as_list)]
+    steps: Count
+    epoch_steps: Count
+    batch_size: Annotated[Count, Field(ge=2)]
+    pool: Count
+    validation_pictures: Annotated[Count, Field(multiple_of=16)]
+    calm: Annotated[float, Field(ge=0, le=1)]
+    calm_share: Annotated[float, Field(ge=0, le=1)]
+    large: NetworkRecipe
+    small: NetworkRecipe
+    detector: NetworkRecipe
+
+    @model_validator(mode="after")
+    def _makes_a_model(self) -> Self:
+        if self.networks is not None and not self.init and not {"small", "detector"} <= set(self.networks):
+            raise ValueError("a model needs the networks small and detector; train both, or take them from init=ready")
+        return self
+
+    def recipe(self, network: str) -> NetworkRecipe:
+        return getattr(self, network)
+
+    def schedule(self, network: str, ranks: int = 1) -> Schedule:
+        """Each of the `ranks` needs two pictures for its batch norms."""
+        recipe = self.recipe(network)
+        steps = math.ceil(recipe.step_share * self.steps)
+        epochs = math.ceil(steps / self.epoch_steps)
+        pace = math.sqrt(self.batch_size / FULL_BATCH) * (FINE_TUNING_RATE if self.init else 1)
+        return Schedule(
+            epochs=epochs,
+            min_epoch_steps=math.ceil(steps / epochs),
+            max_epoch_steps=math.ceil(steps / epochs),
+            batch_size=max(round(recipe.batch_share * self.batch_size), 2 * ranks),
+            optimizer="adam",
+            learning_rate=pace * recipe.learning_rate,
+            weight_decay=recipe.weight_decay,
+        )
 
 
 def _for_cpu(setting: Any, key: str, on_gpu: dict[str, Any]) -> Any:
@@ -356,13 +444,14 @@ def validate(kind: type[Config], values: Any) -> Config:
         raise InputError(faults) from None
 
 
-def read_run_config(run: Path) -> TrainConfig:
+def read_run_config(run: Path) -> TrainConfig | PretrainConfig:
     path = run / RUN_CONFIG
     try:
-        return validate(TrainConfig, yaml.safe_load(read_text(path, "run's config")))
-    except (yaml.YAMLError, AttributeError):
+        values = yaml.safe_load(read_text(path, "run's config"))
+        return validate(PretrainConfig, values) if "assets" in values else validate(TrainConfig, values)
+    except (yaml.YAMLError, AttributeError, TypeError):
         raise InputError(f"{path} does not hold a run's settings") from None
 
 
-def write_run_config(run: Path, config: TrainConfig) -> None:
+def write_run_config(run: Path, config: RunConfig) -> None:
     write_text(run / RUN_CONFIG, yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False))

@@ -1,4 +1,4 @@
-"""`rstv train` and `rstv evaluate`. Hydra composes the settings, and a fresh process does each job."""
+"""`rstv train`, `pretrain` and `evaluate`. Hydra composes the settings, and a fresh process does each job."""
 
 import math
 import sys
@@ -17,7 +17,14 @@ from omegaconf import DictConfig
 from rstv_lightning.cli import sweeps
 from rstv_lightning.cli.launch import REFUSED, outside_ranks, run_job
 from rstv_lightning.cli.route import for_route, resolved, with_ready_parts
-from rstv_lightning.config import EvaluateConfig, TrainConfig, read_run_config, validate, write_run_config
+from rstv_lightning.config import (
+    EvaluateConfig,
+    PretrainConfig,
+    TrainConfig,
+    read_run_config,
+    validate,
+    write_run_config,
+)
 from rstv_lightning.errors import InputError, exit_on_sigterm, short_errors
 from rstv_lightning.io.run_folder import CHECKPOINTS, METRICS, RUN_CONFIG
 from rstv_lightning.registry import DATASETS, FEATURES, REGRESSORS
@@ -43,24 +50,29 @@ def main(command: str) -> None:
     sys.argv[1:] = sorted(sys.argv[1:], key=lambda word: word not in ("-m", "--multirun"))  # Hydra refuses it midway
     with short_errors(), TemporaryDirectory() as scratch:
         resumed = [word for word in sys.argv[1:] if word.startswith("resume=") and word != "resume=null"]
-        if resumed and command == "train":
+        if resumed and command != "evaluate":
             folder = Path(resumed[-1].removeprefix("resume=").strip("'\"")).expanduser().absolute()
             others = [word for word in sys.argv[1:] if word not in (*resumed, "-m", "--multirun")]
             if not (folder / sweeps.ORDER).exists():
                 raise SystemExit(_resume_run(folder, others))
-            sys.argv[1:] = sweeps.resumed_words(folder, others)
+            command, sys.argv[1:] = sweeps.resumed_command(folder, others)
         if command == "train":
             sys.argv[1:] = with_ready_parts(sys.argv[1:])
         if outside_ranks()[0]:  # only the first rank's folder counts
             sys.argv[1:] = sweeps.with_overrides(
                 sys.argv[1:], f"hydra.run.dir='{scratch}'", f"hydra.sweep.dir='{scratch}'"
             )
-        (_train if command == "train" else _evaluate)()
+        {"train": _train, "pretrain": _pretrain, "evaluate": _evaluate}[command]()
 
 
 @hydra.main(config_path=str(CONF), config_name="config", version_base="1.3")
 def _train(settings: DictConfig) -> float:
     return _job("train", settings)
+
+
+@hydra.main(config_path=str(CONF), config_name="pretrain", version_base="1.3")
+def _pretrain(settings: DictConfig) -> float:
+    return _job("pretrain", settings)
 
 
 @hydra.main(config_path=str(CONF), config_name="evaluate", version_base="1.3")
@@ -77,7 +89,8 @@ def _resume_run(folder: Path, others: list[str]) -> int:
         print(f"{folder} is already finished.")
         return 0
     sweep = next((parent for parent in folder.parents if (parent / sweeps.ORDER).exists()), None)
-    return run_job("train", read_run_config(folder), folder, sweep)
+    config = read_run_config(folder)
+    return run_job(config.command, config, folder, sweep)
 
 
 def _job(command: str, settings: DictConfig) -> float:
@@ -115,16 +128,19 @@ def _start(command: str, settings: DictConfig, out: Path, sweep: Path | None) ->
         return run_job(command, validate(EvaluateConfig, resolved(settings)), out)
     if (out / RUN_CONFIG).exists():
         return run_job(command, read_run_config(out), out, sweep, number)
-    settings = for_route(settings)
-    values = resolved(settings)
-    if values["trim"] == "half_window" and isinstance(values["window"], int):
-        values["trim"] = max([values["window"], *sweeps.windows_in(sweep)]) // 2
-    if sweep and isinstance(values["validation"], dict) and isinstance(values["window"], int):
-        values["validation"] = sweeps.shared_validation(sweep, values["validation"], values["window"])
-    config = validate(TrainConfig, values)
+    config = _train_config(settings, sweep) if command == "train" else validate(PretrainConfig, resolved(settings))
     if rank == 0:
         write_run_config(out, config)
     code = run_job(command, config, out, sweep, number)
     if code == REFUSED and rank == 0 and not (out / CHECKPOINTS).exists():
         (out / RUN_CONFIG).unlink()
     return code
+
+
+def _train_config(settings: DictConfig, sweep: Path | None) -> TrainConfig:
+    values = resolved(for_route(settings))
+    if values["trim"] == "half_window" and isinstance(values["window"], int):
+        values["trim"] = max([values["window"], *sweeps.windows_in(sweep)]) // 2
+    if sweep and isinstance(values["validation"], dict) and isinstance(values["window"], int):
+        values["validation"] = sweeps.shared_validation(sweep, values["validation"], values["window"])
+    return validate(TrainConfig, values)

@@ -10,12 +10,16 @@ from contextlib import suppress
 from pathlib import Path
 
 from rstv_lightning.cli.main import imported
-from rstv_lightning.config import EvaluateConfig, TrainConfig
+from rstv_lightning.config import EvaluateConfig, PretrainConfig, RunConfig, TrainConfig
 from rstv_lightning.errors import exit_on_sigterm, short_errors
 from rstv_lightning.runtime.heartbeat import heartbeat
 
 GRACE = 10.0  # seconds in which a job that must stop may close its files
 POLL = 0.2  # seconds
+RUNS: dict[str, tuple[str, type[RunConfig]]] = {
+    "train": ("rstv_lightning.training.job", TrainConfig),
+    "pretrain": ("rstv_lightning.training.pretraining.job", PretrainConfig),
+}
 
 
 def _stop_with_parent() -> None:
@@ -44,10 +48,11 @@ def main(command: str, out: str, settings: str, sweep: str | None, number: str) 
     exit_on_sigterm()
     threading.Thread(target=_stop_with_parent, daemon=True).start()
     with short_errors():
-        if command == "train":
+        if command in RUNS:
+            module, kind = RUNS[command]
             with heartbeat("Loading PyTorch and Lightning"):
-                train = imported("rstv_lightning.training.job").train
-            train(TrainConfig.model_validate_json(settings), Path(out), Path(sweep) if sweep else None, number)
+                run = getattr(imported(module), command)
+            run(kind.model_validate_json(settings), Path(out), Path(sweep) if sweep else None, number)
         else:
             evaluate = imported("rstv_lightning.evaluation.saved_model").evaluate
             evaluate(EvaluateConfig.model_validate_json(settings), Path(out))

@@ -43,10 +43,11 @@ def run_job(command: str, config: Settings, out: Path, sweep: Path | None = None
         code = job.wait()
     finally:
         job.communicate()  # which closes its standard input
-        if command == "train" and code in (None, *STOPPED) and not (out / METRICS).exists() and not outside_ranks()[0]:
-            print(f"\nStopped. To carry on: {resuming_command(sweep or out)}", file=sys.stderr)
+        unfinished = command != "evaluate" and not (out / METRICS).exists()
+        if unfinished and code in (None, *STOPPED) and not outside_ranks()[0]:
+            print(f"\nStopped. To carry on: {resuming_command(command, sweep or out)}", file=sys.stderr)
     return code if code >= 0 else 128 - code
 
 
-def resuming_command(folder: Path) -> str:
-    return shlex.join(["rstv", "train", f"resume={folder}"])
+def resuming_command(command: str, folder: Path) -> str:
+    return shlex.join(["rstv", command, f"resume={folder}"])

@@ -52,7 +52,8 @@ class RunFolders(Callback):
             lengths = {"window": max(windows, default=config.get("window"))}
             lengths["frame_rate"] = min(_numbers(swept.get("frame_rate"), FrameRate), default=None)
             keys = [key for key in last if key in swept or key in (config.hydra.sweeper.get("params") or ())]
-            order = {"folder": str(Path.cwd()), "words": sys.argv[1:], "keys": keys, "windows": windows}
+            command = {"command": _command(config), "folder": str(Path.cwd()), "words": sys.argv[1:]}
+            order = command | {"keys": keys, "windows": windows}
             write_text(folder / ORDER, json.dumps(order | {"validation": lengths}, indent=2))
 
     def on_multirun_end(self, config: DictConfig, **kwargs: Any) -> None:
@@ -75,8 +76,13 @@ class RunFolders(Callback):
                 write_text(folder / "table.txt", table := beside_published(ordered, _plain(config.published)))
                 print(f"\n{table}")
         if not all(job.metrics for job in ordered):
-            remedy = f"; mend the cause, then run: {resuming_command(folder)}" if "resume" in config else ""
+            resuming = resuming_command(_command(config), folder)
+            remedy = f"; mend the cause, then run: {resuming}" if "resume" in config else ""
             raise SystemExit(f"error: some jobs failed{remedy}")
+
+
+def _command(config: DictConfig) -> str:
+    return str(config.hydra.job.config_name).replace("config", "train")
 
 
 def _plain(node: DictConfig) -> Any:
@@ -163,7 +169,7 @@ def shared_validation(sweep: Path, own: dict[str, Any], window: int) -> dict[str
     return own | {key: value for key, value in shared.items() if own.get(key) is None}
 
 
-def resumed_words(folder: Path, others: list[str]) -> list[str]:
+def resumed_command(folder: Path, others: list[str]) -> tuple[str, list[str]]:
     """The sweep's own command again, from where it was given. Only the launcher may change."""
     if wrong := [word for word in others if not word.lstrip("+").startswith(("hydra/launcher=", "hydra.launcher."))]:
         raise InputError(f"resume=DIR continues a sweep with its own settings; leave out {' '.join(wrong)}")
@@ -171,7 +177,8 @@ def resumed_words(folder: Path, others: list[str]) -> list[str]:
     if Path(order["folder"]).is_dir():
         os.chdir(order["folder"])
     os.environ[RESUMING] = str(folder)
-    return with_overrides(order["words"], *others, f"hydra.sweep.dir={_quoted(str(folder))}")
+    words = with_overrides(order["words"], *others, f"hydra.sweep.dir={_quoted(str(folder))}")
+    return order.get("command", "train"), words
 
 
 def with_overrides(words: list[str], *more: str) -> list[str]:

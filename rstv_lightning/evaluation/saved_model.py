@@ -50,9 +50,10 @@ def _baseline_frames(config: EvaluateConfig, run: TrainConfig | None) -> int:
 
 
 def _run_of(model: Path) -> TrainConfig | None:
-    """The settings of the run that the model lies in. A model itself records no paths."""
+    """The settings of the training run that the model lies in. A model itself records no paths."""
     folders = () if names_ready_model(model) else (model, model.parent)
-    return next((read_run_config(folder) for folder in folders if (folder / RUN_CONFIG).is_file()), None)
+    runs = (read_run_config(folder) for folder in folders if (folder / RUN_CONFIG).is_file())
+    return next((run for run in runs if isinstance(run, TrainConfig)), None)
 
 
 def _data(config: EvaluateConfig, run: TrainConfig | None, window: int) -> Dataset:
@@ -70,7 +71,9 @@ def _data(config: EvaluateConfig, run: TrainConfig | None, window: int) -> Datas
             return with_splits_of(run.model_copy(update={"leave_out": None}), dataset)
         return hold_out(dataset, Lengths.for_window(window)) if held_out else dataset
     if run is None:
-        raise InputError(f"{config.model} is not in a run's folder; add data=synthetic, or data=folder data.root=DIR")
+        raise InputError(
+            f"{config.model} was not trained on clips here; add data=synthetic, or data=folder data.root=DIR"
+        )
     data = run.test_data if run.test_data and config.split == "test" else run.data
     filters = config.data.model_dump(include=set(Filters.model_fields), exclude_none=True)
     return load_dataset(data.model_copy(update=filters), cache)

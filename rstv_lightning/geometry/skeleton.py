@@ -27,7 +27,7 @@ class Skeleton:
     def bone_lengths(self, joints: Float[Tensor, "*N J 3"]) -> Float[Tensor, "*N bones"]:
         """Lengths in the joints' unit; NaN where an end is missing."""
         parents, children = zip(*self.bones, strict=True)
-        return (_picked(joints, children) - _picked(joints, parents)).norm(dim=-1)
+        return (picked(joints, children) - picked(joints, parents)).norm(dim=-1)
 
     def relative(self, joints: Float[Tensor, "*N J 3"]) -> Float[Tensor, "*N J 3"]:
         """The joints, measured from the root."""
@@ -45,11 +45,11 @@ class Skeleton:
 
     def mirrored(self, joints: Float[Tensor, "*N J D"]) -> Float[Tensor, "*N J D"]:
         """The pose that a left-right flipped picture shows: x negated, and each pair exchanged."""
-        swapped = _picked(joints, self.opposite)
+        swapped = picked(joints, self.opposite)
         return torch.cat([-swapped[..., :1], swapped[..., 1:]], dim=-1)
 
 
-def _picked(joints: Float[Tensor, "*N J D"], indices: Sequence[int]) -> Float[Tensor, "*N indices D"]:
+def picked(joints: Float[Tensor, "*N J D"], indices: Sequence[int]) -> Float[Tensor, "*N indices D"]:
     """Indexing by a list would make a GPU wait for the copy."""
     return joints.index_select(-2, sent(torch.tensor(indices), joints.device))
 

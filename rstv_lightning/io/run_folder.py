@@ -6,4 +6,5 @@ MODEL = "model"
 PREDICTIONS = "predictions"
 REPORT = "report.html"
 OVERLAY = "overlay.mp4"
+SAMPLES = "samples.jpg"  # of pretraining
 METRICS = "metrics.json"  # written last, so a run that has it is finished

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from jaxtyping import Float
 from torch import Tensor
 
-from rstv_lightning.geometry.skeleton import Skeleton
+from rstv_lightning.geometry.skeleton import Skeleton, picked
 
 
 class _Joint(NamedTuple):
@@ -46,6 +46,12 @@ SKELETON = Skeleton(
     {name: joint.parent for name, joint in _JOINTS.items()},
     [(f"left_{name}", f"right_{name}") for name in _EACH_SIDE],
 )
+# All that the networks put out. People who label photographs put hips wider and higher than the joints' centres, so
+# those have outputs of their own, which serve training only.
+OUTPUT_SKELETON = Skeleton(
+    SKELETON.joints | {"left_labelled_hip": "pelvis", "right_labelled_hip": "pelvis"},
+    [*SKELETON.mirror, ("left_labelled_hip", "right_labelled_hip")],
+)
 BONE_LENGTHS = [float(joint.bone) for joint in _JOINTS.values() if joint.parent]
 MEAN_POSE = [(0.0, -float(joint.level), 0.0) for joint in _JOINTS.values()]  # over all headings, before a level camera
 HEIGHT = 1700.0  # mm
@@ -67,5 +73,5 @@ LONG_BONE_ENDS = [SKELETON.names.index("neck"), *joints_named("knee", "ankle", "
 
 def span_of(points: Float[Tensor, "*N J 3"]) -> Float[Tensor, "*N"]:
     """The side of a body's crop, in the points' unit."""
-    bones = points[..., LONG_BONE_ENDS, :] - points[..., LONG_BONE_STARTS, :]
+    bones = picked(points, LONG_BONE_ENDS) - picked(points, LONG_BONE_STARTS)
     return SPAN_PER_BONES * bones.norm(dim=-1).sum(-1)

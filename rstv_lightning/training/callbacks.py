@@ -11,7 +11,7 @@ from pytorch_lightning.callbacks import Checkpoint, TQDMProgressBar
 from rstv_lightning.errors import InputError
 
 TARGET = "_target_"  # Hydra's key for the class to build
-STAGES = ("fine", "coarse", "encoder", "regressor")
+STAGES = ("fine", "coarse", "encoder", "regressor", "heads", "layers", "large", "small", "detector")
 
 
 class StageBar(TQDMProgressBar):

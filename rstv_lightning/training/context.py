@@ -12,7 +12,7 @@ from pytorch_lightning import LightningDataModule
 from pytorch_lightning.loggers import Logger
 from torch import nn
 
-from rstv_lightning.config import Schedule, TrainConfig
+from rstv_lightning.config import FINE_TUNING_RATE, Schedule, TrainConfig
 from rstv_lightning.datasets.clip import Dataset
 from rstv_lightning.datasets.label_boxes import LabelBoxes
 from rstv_lightning.io.cache.entries import Cache, Entry
@@ -25,9 +25,7 @@ from rstv_lightning.runtime.seeds import derive_seed
 from rstv_lightning.training.callbacks import user_callbacks
 from rstv_lightning.training.data.rectified_clips import RectifiedClip, Splits
 from rstv_lightning.training.stage import Stage
-from rstv_lightning.training.trainers import fast_precision, fit
-
-FINE_TUNING_RATE = 0.3  # of each learning rate, for weights that come from an earlier model
+from rstv_lightning.training.trainers import chosen_precision, fit
 
 
 @dataclass(frozen=True)
@@ -65,8 +63,7 @@ class Context:
         return derive_seed(self.config.seed, stage)
 
     def precision(self, gains_on_cpu: bool = False) -> str:
-        asked = self.config.trainer.get("precision") or "auto"
-        return fast_precision(self.device, gains_on_cpu) if asked == "auto" else asked
+        return chosen_precision(self.config.trainer, self.device, gains_on_cpu)
 
     def fit(self, stage: Stage, data: LightningDataModule, precision: str | None = None) -> None:
         """Train a stage under the run's Trainer settings, logger and checkpoints."""

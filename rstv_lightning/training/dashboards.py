@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image
 from pytorch_lightning.loggers import Logger, TensorBoardLogger, WandbLogger
 
-from rstv_lightning.config import TrainConfig, WandbConfig
+from rstv_lightning.config import RunConfig, WandbConfig
 from rstv_lightning.errors import InputError
 from rstv_lightning.io.files import write_text
-from rstv_lightning.io.run_folder import CHECKPOINTS, MODEL, OVERLAY
+from rstv_lightning.io.run_folder import CHECKPOINTS, MODEL, OVERLAY, SAMPLES
 from rstv_lightning.io.tables import write_table
 from rstv_lightning.reports.page import Findings
 from rstv_lightning.reports.tables import Rows, action_rows, joint_rows, markdown
@@ -44,7 +45,7 @@ class _CSVLogger(Logger):
 
 
 @contextmanager
-def open_logger(config: TrainConfig, out: Path, sweep: Path | None) -> Iterator[Logger]:
+def open_logger(config: RunConfig, out: Path, sweep: Path | None) -> Iterator[Logger]:
     with ExitStack() as stack:
         if isinstance(config.logger, WandbConfig):
             logger: Logger = WandbLogger(experiment=stack.enter_context(_wandb_run(config, config.logger, out, sweep)))
@@ -57,7 +58,7 @@ def open_logger(config: TrainConfig, out: Path, sweep: Path | None) -> Iterator[
         logger.finalize("success")
 
 
-def _wandb_run(config: TrainConfig, settings: WandbConfig, out: Path, sweep: Path | None) -> Any:
+def _wandb_run(config: RunConfig, settings: WandbConfig, out: Path, sweep: Path | None) -> Any:
     os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
     import wandb
 
@@ -111,6 +112,22 @@ def _publish_wandb(run: Any, split: str, tables: dict[str, Rows], findings: Find
     if clouds := [wandb.Object3D(still.cloud) for still in findings.best + findings.worst if len(still.cloud)]:
         media[f"{split}/skeletons"] = clouds
     run.log(media)
+    _log_model(run, out)
+
+
+def publish_pretraining(logger: Logger, figures: Mapping[str, Mapping[str, float]], out: Path) -> None:
+    """Each network's final figures, and the picture of its answers."""
+    logger.log_metrics({f"val/{network}_{name}": x for network, own in figures.items() for name, x in own.items()}, 0)
+    if isinstance(logger, WandbLogger):
+        logger.log_image("val/samples", [str(out / SAMPLES)])
+        _log_model(logger.experiment, out)
+    elif isinstance(logger, TensorBoardLogger):
+        logger.experiment.add_image("val/samples", np.asarray(Image.open(out / SAMPLES)), dataformats="HWC")
+
+
+def _log_model(run: Any, out: Path) -> None:
+    import wandb
+
     artifact = wandb.Artifact(f"model-{run.id}", "model")
     artifact.add_dir(str(out / MODEL), policy="immutable", skip_cache=True)  # so that no second copy is staged
     run.log_artifact(artifact)

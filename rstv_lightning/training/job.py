@@ -6,10 +6,8 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from filelock import FileLock, Timeout
 
 from rstv_lightning.config import Schedule, TrackerConfig, TrainConfig
-from rstv_lightning.datasets.clip import Dataset
 from rstv_lightning.datasets.label_boxes import LabelBoxes
 from rstv_lightning.datasets.sources import load_training_data
 from rstv_lightning.errors import InputError
@@ -18,41 +16,29 @@ from rstv_lightning.evaluation.protocol import Evaluation, Scoring
 from rstv_lightning.evaluation.results import score, with_context, write_metrics, write_report
 from rstv_lightning.inference.estimator import PoseEstimator
 from rstv_lightning.io.cache.entries import Cache
-from rstv_lightning.io.files import write_text
-from rstv_lightning.io.run_folder import CHECKPOINTS, METRICS, MODEL
+from rstv_lightning.io.run_folder import CHECKPOINTS, MODEL
 from rstv_lightning.model import extractor_class, regressor_class
 from rstv_lightning.registry import FEATURES, REGRESSORS, resolve
 from rstv_lightning.reports.tables import hold_out_note
-from rstv_lightning.runtime.heartbeat import doing, heartbeat
+from rstv_lightning.runtime.heartbeat import doing
 from rstv_lightning.runtime.parallel import one_torch_thread
-from rstv_lightning.runtime.ranks import on_first_rank, rank, world_size
-from rstv_lightning.training.cluster import run_on_ranks
+from rstv_lightning.runtime.ranks import on_first_rank, world_size
 from rstv_lightning.training.context import Context
-from rstv_lightning.training.dashboards import open_logger, publish
+from rstv_lightning.training.dashboards import publish
 from rstv_lightning.training.data_record import has_begun, require_same_data
 from rstv_lightning.training.new_model import new_model
+from rstv_lightning.training.runs import begin, claim, run_job
 from rstv_lightning.training.stages.tracker import fit_tracker
-from rstv_lightning.training.stopping import ended_by_sigterm
-
-TUNED_FOR = "tuned_for"  # in the checkpoints' folder
 
 
 def train(config: TrainConfig, out: Path, sweep: Path | None = None, number: str = "") -> None:
     """Do whatever the run in `out` has not done yet. `sweep` is the folder of its sweep, and `number` its place."""
     extractor_class(config.features.name).check(config.features, config.window)
     regressor_class(config.regressor.name)
-
-    def work(device: torch.device) -> None:
-        with heartbeat("Training", enabled=rank() == 0 and config.trainer.get("enable_progress_bar") is not False):
-            _train(config, out, sweep, device)
-
-    with ended_by_sigterm():
-        run_on_ranks(work, config.trainer, f"job{number}")
+    run_job(_train, config, out, sweep, number)
 
 
 def _train(config: TrainConfig, out: Path, sweep: Path | None, device: torch.device) -> None:
-    out = on_first_rank(lambda: out)  # under torchrun or SLURM, each rank was given a folder of its own
-    config = config.for_device(on_first_rank(lambda: _tuned_for(config, out, device)) == "gpu")
     _require_shareable_batches(config.model_dump())
     cache = Cache(config.cache_dir)
     with doing("Reading and checking the data"):
@@ -64,14 +50,11 @@ def _train(config: TrainConfig, out: Path, sweep: Path | None, device: torch.dev
         model = new_model(config, dataset, boxes, earlier)
 
     with ExitStack() as stack:
-        if not on_first_rank(lambda: _claim(out, dataset, stack)):
+        if not on_first_rank(lambda: claim(out, partial(require_same_data, out, dataset), stack)):
             return
-        logger = None
-        if rank() == 0:
-            write_text(out / CHECKPOINTS / TUNED_FOR, config.tuned_for)
-            print(f"Run: {out}\nCache: {cache.root}", flush=True)
+        logger = begin(config, out, sweep, cache, stack)
+        if logger:
             print(hold_out_note(dataset.hold_out and dataset.hold_out._asdict()), flush=True)
-            logger = stack.enter_context(open_logger(config, out, sweep))
         if not on_first_rank((out / MODEL).exists):
             fit_parts(Context(model, config, dataset, boxes, cache, logger, device, earlier, out / CHECKPOINTS))
             with doing("Saving the model"):
@@ -86,16 +69,6 @@ def _train(config: TrainConfig, out: Path, sweep: Path | None, device: torch.dev
                 stack.close()
             write_metrics(metrics, out)
             print(f"Model: {out / MODEL}")
-
-
-def _tuned_for(config: TrainConfig, out: Path, device: torch.device) -> str:
-    """A run that is resumed on another kind of device keeps the schedules that it began with."""
-    record = out / CHECKPOINTS / TUNED_FOR
-    if record.exists():
-        return record.read_text()
-    if config.tuned_for != "auto":
-        return config.tuned_for
-    return "cpu" if device.type == "cpu" else "gpu"
 
 
 def fit_parts(context: Context) -> None:
@@ -118,19 +91,6 @@ def _require_shareable_batches(settings: dict[str, Any], prefix: str = "") -> No
     for key, value in settings.items():
         if isinstance(value, dict):
             _require_shareable_batches(value, f"{prefix}{key}.")
-
-
-def _claim(out: Path, dataset: Dataset, stack: ExitStack) -> bool:
-    """Become the only process that works on the run, and say whether anything is left to do."""
-    lock = FileLock(out / CHECKPOINTS / "lock")
-    try:
-        lock.acquire(timeout=2)
-    except Timeout:
-        print(f"Waiting for the process that is still working on {out}", flush=True)
-        lock.acquire()
-    stack.callback(lock.release)
-    require_same_data(out, dataset)
-    return not (out / METRICS).exists()
 
 
 def _score(scoring: Scoring, out: Path, cache: Cache, baseline_frames: int) -> tuple[Evaluation, dict[str, Any]]:

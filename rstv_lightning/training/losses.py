@@ -3,6 +3,7 @@
 from jaxtyping import Bool, Float
 from torch import Tensor
 
+from rstv_lightning.nn.heatmaps import Estimate
 from rstv_lightning.runtime.ranks import summed, world_size
 
 
@@ -23,3 +24,10 @@ def error_likelihood(
     """The loss that is least when the expected error is the mean distance. It does not move the prediction."""
     distance = (predicted.detach() - truth).norm(dim=-1) + 0.01  # the root's error is always zero
     return mean_over(distance.nan_to_num() / log_expected.exp() + log_expected, distance.isfinite())
+
+
+def heatmap_loss(estimate: Estimate, truth: Float[Tensor, "B J D"], spread: float) -> Tensor:
+    """The cross-entropy with a Gaussian at each joint's place in the picture. Lengths are in crop sides."""
+    squares = (truth[..., :2, None] - estimate.centres).square().sum(2)
+    wanted = (-squares / (2 * spread**2)).softmax(-1).nan_to_num()
+    return mean_over(-(wanted * estimate.log_heat).sum(-1), squares[..., 0].isfinite())

@@ -24,6 +24,13 @@ COMPILE_STEPS = 30000  # compiling can take 90 s, which these repay if each is 3
 _READER = ThreadPoolExecutor(1)
 
 
+def can_compile(device: torch.device) -> bool:
+    """Triton needs a recent GPU, and a C compiler."""
+    if device.type != "cuda" or world_size() > 1:
+        return False
+    return bool(find_spec("triton") and which("gcc")) and torch.cuda.get_device_capability(device) >= (8, 0)
+
+
 class _Reading(NamedTuple):
     step: int
     values: Future[list[float]]  # the loss, and the size of the weights
@@ -45,14 +52,9 @@ class Stage(LightningModule):
         raise NotImplementedError
 
     def on_train_start(self) -> None:
-        compiles = self.compiling is True or (self.compiling == "auto" and self._repays_compiling())
+        repays = can_compile(self.device) and self.trainer.estimated_stepping_batches >= COMPILE_STEPS
+        compiles = repays if self.compiling == "auto" else self.compiling
         self._measure_step = torch.compile(self.measure, dynamic=False) if compiles else self.measure
-
-    def _repays_compiling(self) -> bool:
-        """Triton needs a recent GPU, and a C compiler."""
-        if self.device.type != "cuda" or world_size() > 1 or self.trainer.estimated_stepping_batches < COMPILE_STEPS:
-            return False
-        return bool(find_spec("triton") and which("gcc")) and torch.cuda.get_device_capability(self.device) >= (8, 0)
 
     def training_step(self, batch: Any) -> Tensor:
         loss = self._measure_step(batch)["loss"]

@@ -101,6 +101,12 @@ def fast_precision(device: torch.device, on_cpu: bool) -> str:
     return "bf16-mixed" if native else "32-true"
 
 
+def chosen_precision(arguments: Mapping[str, Any], device: torch.device, gains_on_cpu: bool) -> str:
+    """The user's, or else the fastest."""
+    asked = arguments.get("precision") or "auto"
+    return fast_precision(device, gains_on_cpu) if asked == "auto" else asked
+
+
 def fit(
     stage: Stage, data: LightningDataModule, arguments: Mapping[str, Any], logger: Logger | None, checkpoints: Path
 ) -> None:

@@ -143,12 +143,12 @@ class RandomBatches(LightningDataModule, Generic[Stored, Opened]):
         if self.trainer is None or not self.trainer.training:
             return self.prepare(batch, training=False)
         # Lightning does not store the random state. Seeding each step makes a resumed run equal an unbroken one.
-        _seed_device(self.device, derive_seed(self.seed, rank(), self.trainer.fit_loop.total_batch_idx))
+        seed_device(self.device, derive_seed(self.seed, rank(), self.trainer.fit_loop.total_batch_idx))
         with torch.no_grad():
             return self.prepare(batch, training=True)
 
 
-def _seed_device(device: torch.device, seed: int) -> None:
+def seed_device(device: torch.device, seed: int) -> None:
     """`torch.manual_seed` would visit every kind of device, and note a traceback for each, at every step."""
     if device.type == "cpu":
         torch.default_generator.manual_seed(seed)

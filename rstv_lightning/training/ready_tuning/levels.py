@@ -26,11 +26,13 @@ def frozen_features(network: PoseNetwork, crops: Float[Tensor, "B 3 S S"]) -> di
 
 def estimate_from(network: PoseNetwork, level: Level, features: Tensor) -> PoseEstimate:
     if isinstance(network, LargeNetwork):
-        return network.heads(network.backbone.blocks[-TUNED_BLOCKS:](features) if level == "layers" else features)
+        tokens = network.backbone.blocks[-TUNED_BLOCKS:](features) if level == "layers" else features
+        return network.heads(tokens).estimate()
     if level == "layers":
         return network(features)
     parts = features.split([math.prod(shape) for shape in SMALL_GRIDS], dim=1)
-    return network.heads(*(part.unflatten(1, shape) for part, shape in zip(parts, SMALL_GRIDS, strict=True)))
+    grids = [part.unflatten(1, shape) for part, shape in zip(parts, SMALL_GRIDS, strict=True)]
+    return network.heads(*grids).estimate()
 
 
 def unfreeze(network: PoseNetwork, level: Level) -> None:

@@ -11,7 +11,7 @@ from rstv_lightning.features.cnn import Encoder
 from rstv_lightning.nn.heatmaps import UNIT
 from rstv_lightning.training.context import Context, paced
 from rstv_lightning.training.data.crops import CropBatch, CropDataModule
-from rstv_lightning.training.losses import error_likelihood, mean_distance, mean_over
+from rstv_lightning.training.losses import error_likelihood, heatmap_loss, mean_distance
 from rstv_lightning.training.stage import Stage
 
 BACKBONE_RATE = 0.5  # a pretrained backbone's learning rate, over that of the layers on top
@@ -63,8 +63,6 @@ class EncoderModule(Stage):
         poses = relative(estimate.points) / UNIT
         truth = relative(batch.points) / UNIT
         position = mean_distance(poses, truth)
-        squares = (batch.points[..., :2, None] - estimate.centres).square().sum(2)
-        wanted = (-squares / (2 * HEAT_SPREAD**2)).softmax(-1).nan_to_num()
-        heat = mean_over(-(wanted * estimate.log_heat).sum(-1), squares[..., 0].isfinite())
+        heat = heatmap_loss(estimate, batch.points, HEAT_SPREAD)
         loss = position + 0.1 * heat + 0.05 * error_likelihood(estimate.log_error, poses, truth)
         return {"loss": loss, "mpjpe": position.detach() * UNIT * self.crop_span}

@@ -1,0 +1,1 @@
+"""The files that pretraining reads, and building them from their public sources."""

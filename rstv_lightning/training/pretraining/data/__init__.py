@@ -1,0 +1,1 @@
+"""Batches of crops and of whole scenes, made on the training device."""

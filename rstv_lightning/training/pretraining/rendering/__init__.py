@@ -1,0 +1,1 @@
+"""Random dressed people, drawn on any device by splatting points through a depth buffer."""
