@@ -157,8 +157,8 @@ class _Epoch(Callback):
         self.kept = deepcopy(self.trace)
 
 
-def trace_stage(stage: Stage, data: Any, steps: int, logging_steps: int) -> Trace:
-    """An epoch of so many steps under Lightning, with loading, augmentation, the optimiser and logging."""
+def trace_stage(stage: Stage, data: Any, steps: int, logging_steps: int, **more: Any) -> Trace:
+    """An epoch of so many steps under Lightning, with loading, the optimiser and logging. `more` is for the Trainer."""
     data.prepare_data()
     data = copy(data)
     data.schedule = data.schedule.model_copy(update={"min_epoch_steps": steps, "max_epoch_steps": steps})
@@ -174,7 +174,7 @@ def trace_stage(stage: Stage, data: Any, steps: int, logging_steps: int) -> Trac
         warnings.catch_warnings(action="ignore"),  # which the made-up values set off
         traced() as trace,
     ):
-        trainer: Any = make_trainer(arguments | {"enable_progress_bar": False}, stage, CSVLogger(Path(folder)))
+        trainer: Any = make_trainer(arguments | more | {"enable_progress_bar": False}, stage, CSVLogger(Path(folder)))
         trainer.callbacks = [epoch := _Epoch(trace)]
         trainer.fit(stage, datamodule=data)
     return epoch.kept

@@ -5,6 +5,7 @@ import shutil
 import pytest
 import torch
 from support import STORED, TINY, rstv
+from tube_people import write_assets
 
 from rstv_lightning import PoseEstimator
 from rstv_lightning.datasets.synthetic import write_synthetic
@@ -33,6 +34,12 @@ def recordings(tmp_path_factory):
     root = tmp_path_factory.mktemp("data") / "recordings"
     write_synthetic(root, seed=5, bodies=3, views=1, frames=30)
     return root
+
+
+@pytest.fixture(scope="session")
+def assets(tmp_path_factory):
+    """For pretraining: a tiny body, and drawings in place of photographs. Tests must not change it."""
+    return write_assets(tmp_path_factory.mktemp("assets"))
 
 
 @pytest.fixture

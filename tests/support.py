@@ -15,7 +15,7 @@ from hydra import compose, initialize_config_dir
 from omegaconf import OmegaConf
 
 from rstv_lightning.cli.hydra_apps import CONF
-from rstv_lightning.config import TrainConfig, validate
+from rstv_lightning.config import PretrainConfig, TrainConfig, validate
 from rstv_lightning.datasets.label_boxes import LabelBoxes
 from rstv_lightning.io.cache.entries import Cache
 from rstv_lightning.tracking.identity.person import Person
@@ -43,6 +43,11 @@ def rstv(*words, fails=False, program=("-m", "rstv_lightning"), **options):
 def train_config(*overrides):
     with initialize_config_dir(str(CONF), version_base="1.3"):
         return validate(TrainConfig, OmegaConf.to_container(compose("config", list(overrides)), resolve=True))
+
+
+def pretrain_config(*overrides):
+    with initialize_config_dir(str(CONF), version_base="1.3"):
+        return validate(PretrainConfig, OmegaConf.to_container(compose("pretrain", list(overrides)), resolve=True))
 
 
 def train_here(out, *overrides):

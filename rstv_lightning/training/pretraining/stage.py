@@ -15,7 +15,7 @@ EMBEDDINGS = ("pos_embed", "cls_token", "places")  # which, like biases, do not 
 
 class PretrainingStage(Stage):
     def __init__(self, name: str, network: nn.Module, schedule: Schedule) -> None:
-        super().__init__(name, network.to(memory_format=torch.channels_last), schedule)  # type: ignore[call-overload]
+        super().__init__(name, network.to(memory_format=torch.channels_last), schedule)
 
     def pace(self, weight: str) -> float:
         """The named weight's share of the learning rate."""

@@ -105,6 +105,8 @@ def read_recording(path: Path, skeleton: dict[str, Segment]) -> dict[str, Float[
     """Each segment's turn from its parent, as a rotation vector with z up, in every `STRIDE`th frame."""
     rows: dict[str, list[list[str]]] = {name: [] for name in skeleton}
     for name, *values in _lines(path, "recording"):
+        if name == ":radians":
+            raise InputError(f"{path} does not give its angles in degrees, as CMU's recordings do")
         rows.get(name, []).append(values)
     count = len(rows["root"])
     turns = {}
@@ -113,12 +115,12 @@ def read_recording(path: Path, skeleton: dict[str, Segment]) -> dict[str, Float[
         try:
             if not count or (segment.channels and len(rows[name]) != count):
                 raise ValueError
-            values = np.array(rows[name][STRIDE::STRIDE], float).reshape(len(angles), len(segment.channels))
-            if not np.isfinite(values).all():
+            numbers = np.array(rows[name][STRIDE::STRIDE], float).reshape(len(angles), len(segment.channels))
+            if not np.isfinite(numbers).all():
                 raise ValueError
         except ValueError:
             raise InputError(f"{path} lacks numbers for {name} in some frames; download it again") from None
-        for channel, column in zip(segment.channels, values.T, strict=True):
+        for channel, column in zip(segment.channels, numbers.T, strict=True):
             if channel.startswith("r"):
                 angles[:, "xyz".index(channel[1])] = column
         axes = Z_UP * segment.axes

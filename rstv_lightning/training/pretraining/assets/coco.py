@@ -76,7 +76,7 @@ def list_coco(folder: Path) -> list[Listed]:
     for path in _files(folder, SUFFIXES):
         pictures[path.name.lower()].append(path)
     files = _files(folder, {".json"})
-    listed = {}
+    listed: dict[Path, Listed] = {}
     for path in [path for path in files if "keypoints" in path.name.lower()] or files:  # COCO's others are huge
         text = read_text(path, "annotation file")
         try:

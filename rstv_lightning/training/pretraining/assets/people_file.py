@@ -111,7 +111,7 @@ def _people(arrays: Mapping[str, Tensor | list[str]]) -> People:
 
 
 def write_people(path: Path, people: People) -> None:
-    meshes = {BODY: people.mesh, **people.garments}
+    meshes: dict[str, Mesh | Garment] = {BODY: people.mesh, **people.garments}
     arrays = {f"{mesh}.{name}": value for mesh, own in meshes.items() for name, value in own._asdict().items()}
     arrays |= people.body._asdict() | people.recordings._asdict() | {"skins": people.skins}
     with written_whole(path) as partial, partial.open("wb") as file:

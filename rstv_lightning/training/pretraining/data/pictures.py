@@ -21,8 +21,9 @@ def each(values: Tensor) -> Tensor:
 
 
 def sampled(pictures: Tensor, places: Places, outside: str = "zeros") -> Tensor:
-    grid = (2 * places).to(pictures.dtype).permute(0, 2, 3, 1)
-    return grid_sample(pictures, grid, padding_mode=outside, align_corners=False)
+    """In full precision: half would round places by a tenth of a pixel, and a CPU's kernel for it is unsound."""
+    grid = 2 * places.permute(0, 2, 3, 1)
+    return grid_sample(pictures.float(), grid, padding_mode=outside, align_corners=False).to(pictures.dtype)
 
 
 def over(layers: Layers, behind: Pictures) -> Pictures:
