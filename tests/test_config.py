@@ -95,3 +95,11 @@ def test_the_papers_network_and_a_stored_run_train_alike_on_any_device():
 
 def test_the_settings_of_a_stored_run_still_open():
     assert read_run_config(STORED / "run").regressor.schedule.batch_size == 64
+
+
+def test_stored_runs_of_fine_tuning_and_pretraining_keep_their_settings():
+    tuning = read_run_config(STORED / "tuning_run")
+    assert (tuning.command, str(tuning.init), tuning.features.deepest) == ("train", "ready-fast", "heads")
+    pretraining = read_run_config(STORED / "pretraining_run")
+    assert (pretraining.command, pretraining.networks, pretraining.batch_size) == ("pretrain", ["detector"], 4)
+    assert pretraining.for_device(gpu=True).epoch_steps == 600

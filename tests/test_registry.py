@@ -142,3 +142,15 @@ def test_a_regressor_needs_only_a_constructor_and_forward(entry_points, monkeypa
     assert (second.regressor.output.weight - first.regressor.output.weight).abs().max() < 0.01
     second.tracker = model.tracker
     assert np.isfinite(second.predict(STORED / "clip.mp4").joints).all()
+
+
+def test_a_model_with_added_parts_stored_in_format_1_gives_its_poses(site, box, tmp_path):
+    program = f"""
+from rstv_lightning import PoseEstimator
+model = PoseEstimator.load("added", "cpu")
+model.tracker = PoseEstimator.load("model", "cpu").tracker
+model.predict("clip.mp4", {box}, "calibration.toml", "cam1").save({str(tmp_path / "poses.npz")!r})
+"""
+    rstv(program, program=["-c"], cwd=STORED, **installed(site))
+    found, expected = (np.load(path)["joints"] for path in (tmp_path / "poses.npz", STORED / "expected_added.npz"))
+    assert np.linalg.norm(found - expected, axis=-1).mean() < 3
