@@ -18,7 +18,7 @@ def position_error(predicted: Poses, truth: Poses) -> Errors:
 
 def scaled_error(predicted: Poses, truth: Poses) -> Errors:
     """After the best scale for each frame. Its mean is N-MPJPE."""
-    known = predicted * truth.isfinite()
+    known = predicted.where(truth.isfinite(), 0)
     scale = (known * truth).nansum((1, 2), keepdim=True) / known.square().sum((1, 2), keepdim=True).clamp_min(1e-12)
     return position_error(scale * predicted, truth)
 

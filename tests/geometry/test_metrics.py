@@ -60,3 +60,8 @@ def test_pcp_takes_the_mean_error_of_a_parts_two_ends():
     predicted = truth + torch.tensor([[0, 390], [210, 210], [0, 0]])[..., None] * torch.tensor([1, 0, 0])
     truth[2, 0] = torch.nan
     torch.testing.assert_close(metrics.pcp(predicted, truth), torch.tensor([1, 0, torch.nan]), equal_nan=True)
+
+
+def test_a_joint_that_both_lack_leaves_the_best_scale_alone():
+    truth = torch.tensor([[[0.0, 0, 0], [100, 0, 0], [torch.nan] * 3]])
+    assert metrics.scaled_error(2 * truth, truth)[0, :2].tolist() == [0, 0]
