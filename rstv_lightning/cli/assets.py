@@ -1,6 +1,5 @@
 """`rstv assets`."""
 
-import shlex
 from argparse import Namespace
 
 from rstv_lightning.io.files import require_unused
@@ -14,4 +13,4 @@ def main(arguments: Namespace) -> None:
         content = build_assets(
             arguments.out, arguments.makehuman, arguments.cmu, arguments.photos, arguments.backgrounds
         )
-    print(f"Wrote {content}.\nNext: {shlex.join(['rstv', 'pretrain', f'assets={arguments.out}'])}")
+    print(f"Wrote {content} into {arguments.out}")

@@ -5,10 +5,11 @@ import signal
 import numpy as np
 import pytest
 import torch
-from support import DEVICES, STORED, figures, rstv, started, wait_for, weights
+from support import DEVICES, STORED, figures, pretrain_config, rstv, started, wait_for, weights
 
 from rstv_lightning import PoseEstimator
 from rstv_lightning.ready.stored import shipped
+from rstv_lightning.training.pretraining.job import pretrain
 
 QUICK = ["pool=2", "validation_pictures=16", "tuned_for=cpu", "trainer.enable_progress_bar=false"]
 SCRATCH = [*QUICK, "pretrained=false", "networks=[small,detector]", "trainer.accelerator=cpu", "logger=csv"]
@@ -64,6 +65,15 @@ def test_the_ready_model_trains_on_into_one_that_predicts(assets, tmp_path, devi
     ours, ready = (own.predict(STORED / "clip.mp4") for own in (model, PoseEstimator.load("ready", "cpu-batched")))
     assert ours.tracked.all()
     assert np.linalg.norm(ours.joints - ready.joints, axis=-1).mean() < 60
+
+
+def test_a_large_network_teaches_the_small_one(assets, tmp_path):
+    learned = []
+    for init in ("ready", "ready-fast"):
+        words = [f"assets={assets}", f"init={init}", "networks=small", "trainer.accelerator=cpu", "logger=csv"]
+        pretrain(pretrain_config(*BRIEF, *words), tmp_path / init)
+        learned.append(PoseEstimator.load(tmp_path / init / "model").features.networks["small"].weights["whole.bias"])
+    assert not torch.equal(*learned)
 
 
 def test_a_sweep_on_two_ranks_trains_only_the_named_network(assets, tmp_path):

@@ -51,7 +51,7 @@ class PoseStage(PretrainingStage):
         photo_error = mean_distance(places, labels)
         doubt = error_likelihood(heatmaps.log_error[photos], DEPTH_ALLOWANCE * places, DEPTH_ALLOWANCE * labels)
         loss = loss + 0.8 * photo_error + 0.015 * doubt
-        if self.training and batch.mix.photographed:
+        if self.network.training and batch.mix.photographed:
             loss = loss + self.guidance(points[photos], batch)
 
         cells = heatmaps.log_heat.shape[-1] ** 0.5

@@ -155,7 +155,7 @@ def test_no_step_waits_for_the_device_or_opens_a_file(cuttings, monkeypatch, nam
 
 
 def test_what_is_compiled_is_one_graph_each_with_the_same_result(cuttings, monkeypatch):
-    config = pretrain_config(*SMALL, "batch_size=4", "init=ready-fast")
+    config = pretrain_config(*SMALL, "batch_size=4", "init=ready")
     compile_ = torch.compile
     monkeypatch.setattr(torch, "compile", lambda work, **options: compile_(work, backend="eager", fullgraph=True))
     stock = Stock(tube_people(), cuttings, CPU)

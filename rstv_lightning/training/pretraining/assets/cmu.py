@@ -59,8 +59,11 @@ def read_cmu(folder: Path) -> Recordings:
         kept = _distinct(np.concatenate([turns[name] for name in LARGE_SEGMENTS], axis=1))
         return np.stack([turns[name][kept] for name in segments], axis=1).astype(np.float16)
 
+    found = np.concatenate(forked_map(poses, takes, "Reading recordings"))
+    if len(found) < 2:
+        raise InputError(f"--cmu: nobody moves in the recordings in {folder}; add more of them")
     return Recordings(
-        poses=torch.from_numpy(np.concatenate(forked_map(poses, takes, "Reading recordings"))),
+        poses=torch.from_numpy(found),
         segments=segments,
         segment_parents=[first[name].parent for name in segments],
         directions=torch.from_numpy(Z_UP.apply([first[name].direction for name in segments])),
