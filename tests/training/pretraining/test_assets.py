@@ -148,6 +148,21 @@ def test_cocos_labels_stay_on_their_keypoints(tmp_path, form):
     assert red - green > 200
 
 
+def test_numbers_as_text_read_alike_and_wrong_ones_are_named(tmp_path):
+    path = write_coco(tmp_path) / "annotations/person_keypoints_val.json"
+    clean = list_coco(tmp_path)
+    document = json.loads(path.read_bytes(), parse_int=str)
+    path.write_text(json.dumps(document))
+    assert list_coco(tmp_path) == clean
+    document["annotations"][0]["keypoints"].pop()
+    path.write_text(json.dumps(document))
+    with pytest.raises(InputError, match="image 0 lacks three numbers"):
+        list_coco(tmp_path)
+    edit(path, '"800"', '"n/a"')
+    with pytest.raises(InputError, match=r"images.0.width = n/a"):
+        list_coco(tmp_path)
+
+
 def test_photographs_that_do_not_fit_their_labels_are_named(tmp_path):
     write_coco(tmp_path)
     drawing().rotate(90, expand=True).save(tmp_path / "val/0.jpg")

@@ -9,8 +9,9 @@ from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
 
 from PIL import Image
+from pydantic import BaseModel, FiniteFloat, NonNegativeInt, TypeAdapter, ValidationError
 
-from rstv_lightning.errors import InputError
+from rstv_lightning.errors import InputError, list_faults
 from rstv_lightning.geometry.joint_names import places_by_meaning
 from rstv_lightning.io.files import read_text
 from rstv_lightning.io.frame_folders import SUFFIXES, read_pictures
@@ -26,6 +27,31 @@ KEYPOINTS = {f"{side}_{part}": f"{side}_{part}" for side in ("left", "right") fo
     "head_top": "head_top",
     "upperneck": "upper_neck",
 }
+
+
+class _Category(BaseModel):
+    id: int | str
+    keypoints: list[str] | None = None
+
+
+class _Image(BaseModel):
+    id: int | str
+    file_name: str
+    width: NonNegativeInt | None = None
+    height: NonNegativeInt | None = None
+
+
+class _Annotation(BaseModel):
+    image_id: int | str
+    category_id: int | str
+    bbox: tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
+    keypoints: list[FiniteFloat] | None = None  # x, y and a mark for each: 0 if unlabelled, 1 if hidden, 2 if visible
+    iscrowd: bool = False
+
+
+class _Document(BaseModel):
+    images: list[_Image]
+    annotations: list[_Annotation]
 
 
 class Listed(NamedTuple):
@@ -81,10 +107,10 @@ def list_coco(folder: Path) -> list[Listed]:
         text = read_text(path, "annotation file")
         try:
             listed |= {own.path: own for own in _listed(path, json.loads(text), pictures)}
-        except InputError:
-            raise
-        except (ValueError, LookupError, TypeError) as error:
-            raise InputError(f"{path} is not in COCO's format ({str(error).splitlines()[0]})") from None
+        except json.JSONDecodeError as error:
+            raise InputError(f"{path} is not JSON: {error}") from None
+        except ValidationError as error:
+            raise InputError(f"{path} is not in COCO's format: {list_faults(error).splitlines()[0]}") from None
     if not any(person.keypoints for own in listed.values() for person in own.people):
         raise InputError(
             f"--photos: {folder} holds no picture with keypoints such as left_knee. It needs the pictures, and an "
@@ -93,22 +119,32 @@ def list_coco(folder: Path) -> list[Listed]:
     return list(listed.values())
 
 
-def _listed(path: Path, document: Any, pictures: dict[str, list[Path]]) -> Iterator[Listed]:
-    categories = document.get("categories", []) if isinstance(document, dict) else []
-    places = {own["id"]: places_by_meaning(own.get("keypoints") or []) for own in categories}
+def _listed(path: Path, content: Any, pictures: dict[str, list[Path]]) -> Iterator[Listed]:
+    """Nothing, for a file that has no people's keypoints."""
+    listed = content.get("categories", []) if isinstance(content, dict) else []
+    categories = TypeAdapter(list[_Category]).validate_python(listed)
+    names = {str(own.id): own.keypoints or [] for own in categories}
+    places = {category: places_by_meaning(own) for category, own in names.items()}
     places = {category: own for category, own in places.items() if own.keys() & KEYPOINTS}
     if not places:
         return
-    annotations = defaultdict(list)
-    for annotation in document["annotations"]:
-        if annotation["category_id"] in places:
-            annotations[annotation["image_id"]].append(annotation)
-    for image in document["images"]:
-        if picture := _picture(image["file_name"], path, pictures):
-            single = [own for own in annotations[image["id"]] if not own.get("iscrowd")]
-            people = tuple(_person(own, places[own["category_id"]]) for own in single)
-            size = (image["width"], image["height"]) if image.get("width") and image.get("height") else None
-            yield Listed(picture, size, people, complete=len(single) == len(annotations[image["id"]]))
+    document = _Document.model_validate(content)
+    people = defaultdict(list)
+    with_crowds = set()
+    for annotation in document.annotations:
+        category = str(annotation.category_id)
+        if category not in places:
+            continue
+        if annotation.keypoints and len(annotation.keypoints) != 3 * len(names[category]):
+            raise InputError(f"{path}: a person in image {annotation.image_id} lacks three numbers for each keypoint")
+        if annotation.iscrowd:
+            with_crowds.add(str(annotation.image_id))
+        else:
+            people[str(annotation.image_id)].append(_person(annotation, places[category]))
+    for image in document.images:
+        if picture := _picture(image.file_name, path, pictures):
+            size = (image.width, image.height) if image.width and image.height else None
+            yield Listed(picture, size, tuple(people[str(image.id)]), complete=str(image.id) not in with_crowds)
 
 
 def _picture(name: str, annotations: Path, pictures: dict[str, list[Path]]) -> Path | None:
@@ -125,8 +161,8 @@ def _picture(name: str, annotations: Path, pictures: dict[str, list[Path]]) -> P
     return found[0] if found else None
 
 
-def _person(annotation: Any, places: dict[str, int]) -> Person:
-    numbers = annotation.get("keypoints") or []
+def _person(annotation: _Annotation, places: dict[str, int]) -> Person:
+    numbers = annotation.keypoints or []
     triples = {name: numbers[3 * places[own] : 3 * places[own] + 3] for own, name in KEYPOINTS.items() if own in places}
     marked = {name: (own[0], own[1], own[2] > 1) for name, own in triples.items() if own and own[2]}
-    return Person(box=annotation["bbox"], keypoints=marked)
+    return Person(box=annotation.bbox, keypoints=marked)
