@@ -41,9 +41,10 @@ def saved(
         rate = Fraction(1 / np.median(np.diff(times))).limit_denominator(1001)
         stream = container.add_stream(codec, rate, CODECS[codec])
         assert isinstance(stream, av.VideoStream)
-        stream.height, stream.width = images[0].shape[:2]
-        stream.pix_fmt = pixels
-        stream.codec_context.time_base = clock = 1 / rate if path.suffix == ".avi" else CLOCK
+        encoder = stream.codec_context
+        encoder.height, encoder.width = images[0].shape[:2]
+        encoder.pix_fmt = pixels
+        encoder.time_base = clock = 1 / rate if path.suffix == ".avi" else CLOCK
         stream.set_display_rotation(turn)
         for time, image in zip(times.tolist(), images, strict=True):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), format="rgb24")

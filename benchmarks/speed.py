@@ -39,8 +39,8 @@ def decode(video: Path, to_rgb: bool) -> int:
     with av.open(video) as container:
         track = container.streams.video[0]
         converter = VideoReformatter()
-        track.thread_count = torch.get_num_threads()
-        track.thread_type = "AUTO"
+        track.codec_context.thread_count = torch.get_num_threads()
+        track.codec_context.thread_type = "AUTO"
         frames = container.decode(track)
         if to_rgb:
             frames = (converter.reformat(frame, format="rgb24", threads=1) for frame in frames)

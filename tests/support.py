@@ -107,13 +107,12 @@ def encode(path, images, codec="libx264", pixels="yuv420p", times=None, rate=50,
         options = {"libx264": {"crf": "8", "preset": "ultrafast"}, "libx264rgb": {"crf": "0", "preset": "ultrafast"}}
         options["libvpx-vp9"] = {"lossless": "1", "deadline": "realtime", "cpu-used": "8"}
         stream = container.add_stream(codec, Fraction(rate).limit_denominator(1001), options.get(codec, {}))
-        stream.height, stream.width, stream.pix_fmt, stream.bit_rate = (
-            *images[0].shape[:2],
-            pixels,
-            0 if codec in options else 10**7,
-        )
+        encoder = stream.codec_context
+        encoder.height, encoder.width = images[0].shape[:2]
+        encoder.pix_fmt = pixels
+        encoder.bit_rate = 0 if codec in options else 10**7
         clock = Fraction(1, 1000) if times is not None else 1 / Fraction(rate).limit_denominator(1001)
-        stream.codec_context.time_base = clock
+        encoder.time_base = clock
         if turn:
             stream.set_display_rotation(turn)
         for number, image in enumerate(images):

@@ -33,18 +33,19 @@ def decode(path: Path, fps: float | None, threads: int, start: float, end: float
     """Each frame from `start` to `end`, what goes wrong on the way, and the times of frames outside that span."""
     require_file(path, "video")
     try:
-        # An absolute path, so that FFmpeg never takes a file's name for a network address.
-        with av.open(str(path.resolve()), metadata_errors="ignore") as container:
+        # A Path and not a string, so that FFmpeg never takes a file's name for a network address or a pattern.
+        with av.open(path) as container:
             if not container.streams.video:
                 raise InputError(f"{path} holds no video")
             stream = container.streams.video[0]
-            if stream.codec_context is None:
+            decoder = stream.codec_context
+            if decoder is None:
                 raise InputError(f"the video {path} is in a format that FFmpeg cannot decode; export it as H.264")
-            require_usable_size(stream.width, stream.height, str(path))
-            stream.thread_count = min(threads, 1 + stream.width * stream.height // THREAD_PIXELS)
-            stream.thread_type = "AUTO"
-            if stream.codec_context.name in STRICT:
-                stream.codec_context.options = {"err_detect": "explode"}
+            require_usable_size(decoder.width, decoder.height, str(path))
+            decoder.thread_count = min(threads, 1 + decoder.width * decoder.height // THREAD_PIXELS)
+            decoder.thread_type = "AUTO"
+            if decoder.name in STRICT:
+                decoder.options = {"err_detect": "explode"}
             clock = _Clock(stream, fps)
             display = _Display(stream, path)
             # At a rate that is given, only counting the frames tells their times.
@@ -175,10 +176,10 @@ class _Display:
     """Turns and mirrors frames as their tag says, and gives them square pixels and the first one's size."""
 
     def __init__(self, stream: av.VideoStream, path: Path) -> None:
-        self.stream = stream
+        self.decoder = stream.codec_context
         self.path = path
         self.orientation = UPRIGHT
-        self.pixel_shapes = {(stream.width, stream.height): stream.sample_aspect_ratio}  # by stored size
+        self.pixel_shapes = {(self.decoder.width, self.decoder.height): stream.sample_aspect_ratio}  # by stored size
         self.size: tuple[int, int] | None = None
         self.stored: tuple[int, int, int] | None = None  # the latest frame's width, height and rotation
         self.conversion: tuple[int, int, str | None] | None = None  # the width, height and format that it needed
@@ -194,7 +195,7 @@ class _Display:
 
     def _adapt(self, time: float, decoded: av.VideoFrame) -> None:
         if matrix := decoded.side_data.get("DISPLAYMATRIX"):
-            self.orientation = _orientation(np.frombuffer(matrix, np.int32).tolist())
+            self.orientation = _orientation(np.frombuffer(bytes(matrix), np.int32).tolist())
         size = self.orientation.turned(self._with_square_pixels(decoded.width, decoded.height))
         if self.size is None:
             require_usable_size(*size, str(self.path))
@@ -212,7 +213,7 @@ class _Display:
 
     def _with_square_pixels(self, width: int, height: int) -> tuple[int, int]:
         if (width, height) not in self.pixel_shapes:
-            self.pixel_shapes[width, height] = self.stream.codec_context.sample_aspect_ratio
+            self.pixel_shapes[width, height] = self.decoder.sample_aspect_ratio
         shape = float(self.pixel_shapes[width, height] or 1)
         return width if abs(shape - 1) < SAME_SHAPE else 2 * max(1, round(width * shape / 2)), height
 

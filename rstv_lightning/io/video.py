@@ -94,16 +94,17 @@ def write_video(path: Path, frames: Iterable[tuple[float, Image]], rate: float, 
     """Encode (seconds, RGB picture) pairs as H.264. An odd width or height is padded by one pixel."""
     clock = Fraction(1, 90000)
     converter = VideoReformatter()
-    with written_whole(path) as partial, av.open(str(partial.resolve()), "w") as container:
+    with written_whole(path) as partial, av.open(partial, "w") as container:
         stream = container.add_stream("libx264", Fraction(rate).limit_denominator(1001), {"preset": preset})
-        stream.pix_fmt = "yuv420p"
-        stream.codec_context.time_base = clock
-        stream.thread_count = 1  # the same bytes on any machine
+        encoder = stream.codec_context
+        encoder.pix_fmt = "yuv420p"
+        encoder.time_base = clock
+        encoder.thread_count = 1  # the same bytes on any machine
         for index, (time, image) in enumerate(frames):
             if image.shape[0] % 2 or image.shape[1] % 2:
                 image = np.pad(image, [(0, image.shape[0] % 2), (0, image.shape[1] % 2), (0, 0)], mode="edge")
             if index == 0:
-                stream.height, stream.width = image.shape[:2]
+                encoder.height, encoder.width = image.shape[:2]
             frame = converter.reformat(av.VideoFrame.from_ndarray(image, format="rgb24"), format="yuv420p", threads=1)
             frame.pts = round(time / clock)
             frame.time_base = clock

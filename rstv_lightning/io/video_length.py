@@ -20,7 +20,7 @@ def rough_frame_count(path: Path, start: float | None = None, end: float | None 
         if path.is_dir():
             frames = len(pictures_in(path))
         elif path.is_file():
-            with av.open(str(path.resolve()), metadata_errors="ignore") as container:
+            with av.open(path) as container:
                 stream = container.streams.video[0]
                 rate = float(stream.guessed_rate or rate)
                 frames = stream.frames or rate * (container.duration or 0) / av.time_base

@@ -26,8 +26,8 @@ def written(path, frames, codec="libx264", options=B_FRAMES, rate=60, prepare=la
     frames = [av.VideoFrame.from_ndarray(x.copy(), "rgb24") if isinstance(x, np.ndarray) else x for x in frames]
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, rate, dict(options))
-        stream.width, stream.height = frames[0].width, frames[0].height
-        stream.pix_fmt = {"mjpeg": "yuvj420p"}.get(codec, "yuv420p")
+        stream.codec_context.width, stream.codec_context.height = frames[0].width, frames[0].height
+        stream.codec_context.pix_fmt = {"mjpeg": "yuvj420p"}.get(codec, "yuv420p")
         prepare(stream)
         for number, frame in zip(numbers or range(len(frames)), frames, strict=True):
             frame.pts = number
@@ -114,7 +114,7 @@ def as_hdr(picture, transfer):
 @pytest.mark.parametrize("transfer", [16, 18])
 def test_pq_and_hlg_get_ordinary_colours(tmp_path, transfer):
     def prepare(stream):
-        stream.pix_fmt = "yuv420p10le"
+        stream.codec_context.pix_fmt = "yuv420p10le"
         codec = stream.codec_context
         codec.color_trc, codec.color_primaries, codec.colorspace, codec.color_range = transfer, 9, 9, 1
 

@@ -1,11 +1,15 @@
+from pathlib import Path
+
 import av
 import numpy as np
 import pytest
+from PIL import Image
 from support import STORED, encode
 
 from rstv_lightning.errors import InputError
 from rstv_lightning.io.frames import Rectangle
 from rstv_lightning.io.video import frame_rate, read_frames, write_video
+from rstv_lightning.io.video_length import rough_frame_count
 
 
 def remux(target, **options):
@@ -33,6 +37,34 @@ def test_other_containers_give_the_same_frames(tmp_path, name):
     for frame, plain in zip(read_frames(remux(tmp_path / name)), read_frames(STORED / "clip.mp4"), strict=True):
         assert frame.time == pytest.approx(plain.time, abs=1e-3)
         assert np.array_equal(frame.image, plain.image)
+
+
+def test_tags_that_are_not_utf8_do_no_harm(tmp_path):
+    with av.open(STORED / "clip.mp4") as source, av.open(tmp_path / "tagged.mov", "w") as out:
+        out.metadata["title"] = "K#rper"
+        stream = out.add_stream_from_template(source.streams.video[0])
+        stream.metadata["handler_name"] = "K#rper"
+        for packet in source.demux(video=0):
+            if packet.size:
+                packet.stream = stream
+                out.mux(packet)
+    tagged = (tmp_path / "tagged.mov").read_bytes()
+    assert tagged.count(b"K#rper") == 2
+    (tmp_path / "latin.mov").write_bytes(tagged.replace(b"K#rper", "Körper".encode("latin-1")))
+    frames = len(list(read_frames(STORED / "clip.mp4")))
+    assert len(list(read_frames(tmp_path / "latin.mov"))) == rough_frame_count(tmp_path / "latin.mov") == frames
+
+
+@pytest.mark.parametrize("name", ["pipe:0.mp4", "take:1.mp4", "100%done.mp4", "100%done.png"])
+def test_a_name_is_only_a_name(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    image = np.full((16, 16, 3), 90, np.uint8)
+    if name.endswith(".png"):
+        Image.fromarray(image).save(name)
+    else:
+        write_video(Path(name), [(0.0, image)], 25)
+    (frame,) = read_frames(Path(name))
+    assert np.abs(frame.image.astype(int) - 90).max() <= 2
 
 
 def test_a_rotation_tag_is_obeyed(tmp_path):

@@ -164,5 +164,5 @@ def _picture(name: str, annotations: Path, pictures: dict[str, list[Path]]) -> P
 def _person(annotation: _Annotation, places: dict[str, int]) -> Person:
     numbers = annotation.keypoints or []
     triples = {name: numbers[3 * places[own] : 3 * places[own] + 3] for own, name in KEYPOINTS.items() if own in places}
-    marked = {name: (own[0], own[1], own[2] > 1) for name, own in triples.items() if own and own[2]}
+    marked = {name: (own[0], own[1], float(own[2] > 1)) for name, own in triples.items() if own and own[2]}
     return Person(box=annotation.bbox, keypoints=marked)
