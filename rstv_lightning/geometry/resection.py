@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,8 @@ from rstv_lightning.geometry.camera import Camera
 
 FEWEST_POINTS = 10
 STARTS = 6  # of the best offsets on the grid, each refined
-NOISE = 3.0  # pixels; residuals beyond it count less, so that one stray click does little
+LEAST_NOISE = 3.0  # pixels; residuals beyond the clicks' noise count less, so that one stray click does little
+LARGEST_LOG = 10  # of the focal length or the distance, over its start. From a wrong offset they can grow without end
 
 
 class Resection(NamedTuple):
@@ -63,15 +65,17 @@ def resect(
     dips = ((costs <= padded[:-2]) & (costs <= padded[2:]) & costs.isfinite()).nonzero()[:, 0]
     step = float(offsets[1] - offsets[0]) if len(offsets) > 1 else 1e-3
     starts = offsets[dips[costs[dips].argsort()[:STARTS]]].tolist()
-    fits = sorted((_refined(points_at, pixels, size, start, step) for start in starts), key=_cost)
+    noise = max(LEAST_NOISE, float(costs.min()))
+    cost = partial(_cost, noise=noise)
+    fits = sorted((_refined(points_at, pixels, size, start, step, noise) for start in starts), key=cost)
     best = fits[0]
-    rivals = [fit for fit in fits if abs(fit.offset - best.offset) > 6 * step and _cost(fit) < 1.2 * _cost(best)]
+    rivals = [fit for fit in fits if abs(fit.offset - best.offset) > 6 * step and cost(fit) < 1.2 * cost(best)]
     return best._replace(rival=(rivals[0].offset, float(rivals[0].residuals.nanmedian())) if rivals else None)
 
 
-def _cost(fit: Resection) -> float:
+def _cost(fit: Resection, noise: float) -> float:
     """A point with no 3D position counts too. Else a walk would fit as well a stride later, on fewer points."""
-    return float(fit.residuals.nan_to_num(2 * NOISE).clamp_max(10 * NOISE).mean())
+    return float(fit.residuals.nan_to_num(2 * noise).clamp_max(10 * noise).mean())
 
 
 def _linear_fit(points: Tensor, pixels: Tensor, size: tuple[int, int]) -> tuple[np.ndarray, int, float]:
@@ -95,7 +99,12 @@ def _linear_fit(points: Tensor, pixels: Tensor, size: tuple[int, int]) -> tuple[
 
 
 def _refined(
-    points_at: Callable[[float], Tensor], pixels: Tensor, size: tuple[int, int], offset: float, step: float
+    points_at: Callable[[float], Tensor],
+    pixels: Tensor,
+    size: tuple[int, int],
+    offset: float,
+    step: float,
+    noise: float,
 ) -> Resection:
     world = points_at(offset)
     centre = world[world.isfinite().all(1)].mean(0)
@@ -109,8 +118,8 @@ def _refined(
 
     def camera(values: np.ndarray) -> Camera:
         rotation = torch.from_numpy((Rotation.from_rotvec(values[:3]) * turn).as_matrix())
-        focal = np.exp(values[3])
-        distance = depth * np.exp(values[3] + values[4])
+        focal, farther = np.exp(values[3:5].clip(-LARGEST_LOG, LARGEST_LOG))
+        distance = depth * focal * farther
         place = torch.tensor([*(distance * values[5:7] / focal), distance])
         return replace(Camera.assumed(size, float(focal)), rotation=rotation, translation=place - rotation @ centre)
 
@@ -120,10 +129,10 @@ def _refined(
 
     start = np.array([0, 0, 0, 0, 0, *middle, 0])
     values = least_squares(
-        lambda values: misses(values).nan_to_num(NOISE).flatten().numpy(),
+        lambda values: misses(values).nan_to_num(noise).flatten().numpy(),
         start,
         loss="cauchy",
-        f_scale=2 * NOISE,
+        f_scale=2 * noise,
         max_nfev=60,
     ).x
     return Resection(camera(values), offset + step * float(values[7]), misses(values).norm(dim=1), None)

@@ -42,6 +42,16 @@ def test_the_camera_and_offset_are_recovered(tmp_path, seed):
     assert residuals.argmax() == 7
 
 
+@pytest.mark.parametrize("seed", [2, 15, 18])
+def test_clicks_that_are_eight_pixels_off_in_a_large_picture_still_find_the_offset(tmp_path, seed):
+    recording, world, truth = scene(seed, tmp_path / "points.csv", noise=1.4)
+    clicks = read_clicks(tmp_path / "points.csv", recording, VIDEO)
+    large = VideoFacts((1920, 1536), VIDEO.times, None, None)
+    camera, offset, _, _ = calibrate(clicks._replace(pixels=6 * clicks.pixels + 2.5), recording, large)
+    assert offset == pytest.approx(OFFSET, abs=0.05)
+    assert (camera.project(camera.from_world(world)) - (6 * truth + 2.5)).norm(dim=-1).mean() < 8
+
+
 def test_the_command_writes_a_calibration_and_names_the_stray_click(tmp_path):
     recording, world, truth = scene(0, tmp_path / "points.csv")
     np.savez(tmp_path / "poses.npz", joints=recording.points, joint_names=recording.names, fps=100, units="mm")
