@@ -23,6 +23,7 @@ from rstv_lightning.geometry.timeline import interpolate
 from rstv_lightning.io.cache.entries import Cache
 from rstv_lightning.io.frames import Image
 from rstv_lightning.io.poses import Recording
+from rstv_lightning.io.video import frame_rate
 from rstv_lightning.reports.tables import Rows, aligned
 
 CLOCK = Fraction(1, 60000)
@@ -102,11 +103,12 @@ def variants(clip: Clip, folder: Path) -> dict[str, Path]:
 def video_rows(model: PoseEstimator, clip: Clip) -> Rows:
     plain = model.predict(clip.video).at(slice(clip.start, clip.start + len(clip)))
     rows: Rows = [["Video", "From the plain clip", "MPJPE"]]
+    rate = frame_rate(clip.times.numpy())
     with TemporaryDirectory() as folder:
-        for name, prediction in [
-            ("Plain", plain),
-            *((n, model.predict(v)) for n, v in variants(clip, Path(folder)).items()),
-        ]:
+        predictions = {"Plain": plain}
+        for name, video in variants(clip, Path(folder)).items():
+            predictions[name] = model.predict(video, fps=rate if video.is_dir() else None)
+        for name, prediction in predictions.items():
             joints = torch.from_numpy(prediction.joints)
             times = torch.from_numpy(prediction.time - prediction.time[0])
             references = (torch.from_numpy(plain.joints), model.skeleton.relative(clip.joints))
