@@ -114,8 +114,8 @@ def as_hdr(picture, transfer):
 @pytest.mark.parametrize("transfer", [16, 18])
 def test_pq_and_hlg_get_ordinary_colours(tmp_path, transfer):
     def prepare(stream):
-        stream.codec_context.pix_fmt = "yuv420p10le"
         codec = stream.codec_context
+        codec.pix_fmt = "yuv420p10le"
         codec.color_trc, codec.color_primaries, codec.colorspace, codec.color_range = transfer, 9, 9, 1
 
     colours = np.random.default_rng(0).integers(70, 225, (4, 4, 3))

@@ -12,9 +12,11 @@ from rstv_lightning.io.video import frame_rate, read_frames, write_video
 from rstv_lightning.io.video_length import rough_frame_count
 
 
-def remux(target, **options):
+def remux(target, title=None, **options):
     with av.open(STORED / "clip.mp4") as source, av.open(target, "w", options=options) as out:
         stream = out.add_stream_from_template(source.streams.video[0])
+        if title:
+            out.metadata["title"] = stream.metadata["handler_name"] = title
         for packet in source.demux(video=0):
             if packet.size:
                 packet.stream = stream
@@ -40,15 +42,7 @@ def test_other_containers_give_the_same_frames(tmp_path, name):
 
 
 def test_tags_that_are_not_utf8_do_no_harm(tmp_path):
-    with av.open(STORED / "clip.mp4") as source, av.open(tmp_path / "tagged.mov", "w") as out:
-        out.metadata["title"] = "K#rper"
-        stream = out.add_stream_from_template(source.streams.video[0])
-        stream.metadata["handler_name"] = "K#rper"
-        for packet in source.demux(video=0):
-            if packet.size:
-                packet.stream = stream
-                out.mux(packet)
-    tagged = (tmp_path / "tagged.mov").read_bytes()
+    tagged = remux(tmp_path / "tagged.mov", title="K#rper").read_bytes()
     assert tagged.count(b"K#rper") == 2
     (tmp_path / "latin.mov").write_bytes(tagged.replace(b"K#rper", "Körper".encode("latin-1")))
     frames = len(list(read_frames(STORED / "clip.mp4")))
